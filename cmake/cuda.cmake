@@ -1,0 +1,30 @@
+# Turns the CUDA language on where there is a toolkit, and sets NBODY_HAVE_CUDA.
+# For a quick build, name one architecture: -DCMAKE_CUDA_ARCHITECTURES=90-real.
+if(NBODY_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(NOT NBODY_CUDA OR NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "Building without the CUDA back end")
+  return()
+endif()
+
+set(architectures_chosen ${CMAKE_CUDA_ARCHITECTURES} $ENV{CUDAARCHS})
+enable_language(CUDA)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.0)
+  message(WARNING "The CUDA back end needs CUDA 12.0 or later, so this build is for the CPU alone")
+  return()
+endif()
+if(NOT architectures_chosen)
+  # Machine code for Turing to Hopper (sm_89 runs sm_86's), and PTX that the driver compiles for newer GPUs.
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 90 CACHE STRING "CUDA architectures" FORCE)
+endif()
+set(CMAKE_CUDA_STANDARD 17)
+set(NBODY_HAVE_CUDA ON)
+
+# Multiply-adds are fused only where the source says so, so that every kernel that inlines a function rounds alike.
+set(cuda_options -fmad=false -lineinfo -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+if(NBODY_WERROR)
+  list(APPEND cuda_options -Werror=all-warnings)
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")

@@ -1,0 +1,35 @@
+// What a force solver is given and what it gives back. Solvers know nothing of laws, units or species.
+#pragma once
+
+#include "kernels/physics/portable.h"
+
+typedef struct __attribute__((aligned(16))) {
+    double x, y, z;
+    double strength; // weight times charge or mass; of either sign, or 0
+} Body;
+
+// With d = this body's position - another's, and s^2 = |d|^2 + softening^2, sums over the other bodies:
+//   (x, y, z) = sum of strength d / s^3,    potential = sum of strength / s.
+// A pair with s = 0 adds nothing.
+typedef struct __attribute__((aligned(16))) {
+    double x, y, z;
+    double potential;
+} Field;
+
+// One evaluation. It lives in the back end's memory, as the arrays do, because the count is only known there.
+typedef struct {
+    const Body *bodies; // finite, in no spatial order
+    Field *fields;      // one for each body, in the same order
+    uint32_t count;     // 0 when the batch has halted: a solver then does nothing, quickly
+    uint32_t failure;   // a solver that lacks room sets it, and the step is dropped and done again after it has grown
+} FieldTask;
+
+// What the host knows when it queues an evaluation.
+typedef struct {
+    double softening;
+    bool planar;         // every z is 0
+    bool precise;        // `precision: double`
+    bool potentials;     // Field.potential is wanted too; otherwise it is left undefined
+    bool equal_strength; // every body has the same strength
+    uint32_t most;       // no fewer than the task's count. It follows the batches, so no arithmetic may depend on it
+} FieldOptions;

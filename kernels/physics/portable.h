@@ -1,0 +1,20 @@
+// What lets one inline source build as C and as CUDA.
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define PORTABLE static __host__ __device__ __forceinline__
+#else
+#define PORTABLE static inline __attribute__((always_inline, unused))
+#endif
+
+// a * b + c, fused where the hardware can. The CUDA build fuses nowhere else.
+#ifdef __CUDA_ARCH__
+#define MUL_ADD(a, b, c) fma((a), (b), (c))
+#else
+#define MUL_ADD(a, b, c) ((a) * (b) + (c))
+#endif

@@ -1,0 +1,58 @@
+// The one place where a job gets its defaults and is validated. The client and the daemon both call it.
+#pragma once
+
+#include "proto/error.h"
+#include "proto/job.pb-c.h"
+#include "proto/rows.h"
+
+G_BEGIN_DECLS
+
+enum {
+    JOB_MAX_SPECIES = 64,
+    JOB_MAX_RULES = 64,
+    JOB_MAX_PRODUCTS = 8, // particles that one rule creates at once
+    JOB_MAX_SOURCES = 64,
+    JOB_MAX_GROUPS = 4096, // entries of `particles`
+    JOB_MAX_PARTICLES = 2000000000,
+};
+#define JOB_MAX_STEPS (UINT64_C(1) << 47)
+
+// Creation events that one particle may expect in one step. Past it, the step is too coarse.
+#define JOB_MAX_EVENTS_PER_STEP 4.0
+
+// CODATA 2018, in SI units.
+#define GRAVITATIONAL_CONSTANT 6.67430e-11
+#define COULOMB_CONSTANT 8.9875517923e9
+#define ELEMENTARY_CHARGE 1.602176634e-19
+#define ELECTRON_MASS 9.1093837015e-31
+
+// Fills in the defaults and validates. The job must have been allocated with malloc, as unpacking does. Afterwards:
+//  - `name`, `seed` and every section are present, except the single walls that the job does not have;
+//  - every vector has three elements;
+//  - `species` lists every species in use, the built-in electron too, each with a mass and a charge.
+// Resolving a resolved job changes nothing. On failure *key, if asked for, names the key at fault: "rules.0.spread".
+bool job_resolve(Nbody__Job *job, char **key, GError **error);
+
+// The rest take a resolved job.
+
+// Checks rows that were read from the job's particle files: finite, inside the walls, of a known species and so on.
+// On failure *bad_row is the index of the row at fault.
+bool job_check_rows(const Nbody__Job *job, const Particle *rows, size_t count, size_t *bad_row, GError **error);
+
+// Whether a job that has started as `before` may carry on as `after`: only its end and its population limit may differ.
+bool job_check_extension(const Nbody__Job *before, const Nbody__Job *after, GError **error);
+
+// The index of a species in job->species, or -1.
+int job_species_index(const Nbody__Job *job, const char *name);
+
+// The number of steps to the job's end: `time.steps`, or enough to reach `time.end`, whichever is fewer.
+uint64_t job_step_count(const Nbody__Job *job);
+
+// The particles that the job starts with, and how many of those come from files.
+uint64_t job_initial_count(const Nbody__Job *job);
+uint64_t job_file_row_count(const Nbody__Job *job);
+
+// Device memory that this many particles need, in bytes.
+uint64_t job_memory_need(const Nbody__Job *job, uint64_t particles);
+
+G_END_DECLS
