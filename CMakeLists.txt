@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(nbodyd VERSION 0.1.0 DESCRIPTION "A GPU service for N-body simulations that grow and shrink" LANGUAGES C)
+project(nbodyd VERSION 0.1.0 DESCRIPTION "A GPU service for N-body simulations that grow and shrink" LANGUAGES C CXX)
 
 option(NBODY_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(NBODY_WERROR "Treat warnings as errors" OFF)

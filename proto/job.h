@@ -33,6 +33,10 @@ enum {
 // Resolving a resolved job changes nothing. On failure *key, if asked for, names the key at fault: "rules.0.spread".
 bool job_resolve(Nbody__Job *job, char **key, GError **error);
 
+// The index of a species in a job that need not be resolved. It is added if it is new, with a mass and a charge only
+// if it is built in.
+int job_species_declare(Nbody__Job *job, const char *name);
+
 // The rest take a resolved job.
 
 // Checks rows that were read from the job's particle files: finite, inside the walls, of a known species and so on.

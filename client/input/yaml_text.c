@@ -1,0 +1,71 @@
+#include "client/input/yaml_text.h"
+
+#include <string.h>
+
+// libyaml's time is quadratic in both.
+enum { MAX_DEPTH = 16, MAX_ANCHORS = 1000 };
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
+
+static void start_parser(yaml_parser_t *parser, const char *text, size_t size) {
+    yaml_parser_initialize(parser);
+    yaml_parser_set_input_string(parser, (const unsigned char *)text, size);
+}
+
+static bool refuse_syntax(const yaml_parser_t *parser, const char *text, size_t size, const char *origin,
+                          GError **error) {
+    if (parser->error == YAML_READER_ERROR) {
+        size_t line = 1;
+        for (size_t i = 0; i < MIN(parser->problem_offset, size); i++)
+            line += text[i] == '\n';
+        return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: %s; save the file as UTF-8 text", origin, line,
+                      parser->problem);
+    }
+    bool has_tab = parser->error == YAML_SCANNER_ERROR && memchr(text, '\t', size);
+    g_autofree char *context =
+        parser->context ? g_strdup_printf(" %s from line %zu", parser->context, parser->context_mark.line + 1) : NULL;
+    return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: not valid YAML: %s%s%s", origin, parser->problem_mark.line + 1,
+                  parser->problem ? parser->problem : "out of memory", context ? context : "",
+                  has_tab ? "; indent with spaces, not tabs" : "");
+}
+
+static bool has_anchor(const yaml_event_t *event) {
+    return (event->type == YAML_SCALAR_EVENT && event->data.scalar.anchor) ||
+           (event->type == YAML_SEQUENCE_START_EVENT && event->data.sequence_start.anchor) ||
+           (event->type == YAML_MAPPING_START_EVENT && event->data.mapping_start.anchor);
+}
+
+static bool check_bounds(const char *text, size_t size, const char *origin, GError **error) {
+    g_auto(yaml_parser_t) parser;
+    start_parser(&parser, text, size);
+    int depth = 0, anchors = 0, documents = 0;
+    for (yaml_event_type_t type = YAML_NO_EVENT; type != YAML_STREAM_END_EVENT;) {
+        yaml_event_t event;
+        if (!yaml_parser_parse(&parser, &event))
+            return refuse_syntax(&parser, text, size, origin, error);
+        type = event.type;
+        size_t line = event.start_mark.line + 1;
+        anchors += has_anchor(&event);
+        bool is_empty = type == YAML_SCALAR_EVENT && event.data.scalar.length == 0;
+        yaml_event_delete(&event);
+        bool opens = type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
+        documents += type == YAML_DOCUMENT_START_EVENT;
+        depth += opens - (type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT);
+        if (documents > 1 && (opens || (type == YAML_SCALAR_EVENT && !is_empty)))
+            return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: a second document starts; a file holds one job", origin,
+                          line);
+        if (depth > MAX_DEPTH)
+            return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: nested more than %d deep", origin, line, MAX_DEPTH);
+        if (anchors > MAX_ANCHORS)
+            return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: more than %d anchors", origin, line, MAX_ANCHORS);
+    }
+    return true;
+}
+
+bool yaml_text_load(const char *text, size_t size, const char *origin, yaml_document_t *document, GError **error) {
+    if (!check_bounds(text, size, origin, error))
+        return false;
+    g_auto(yaml_parser_t) parser;
+    start_parser(&parser, text, size);
+    return yaml_parser_load(&parser, document) || refuse_syntax(&parser, text, size, origin, error);
+}
