@@ -3,22 +3,10 @@
 
 #include "proto/error.h"
 #include "proto/job.pb-c.h"
+#include "proto/job_limits.h"
 #include "proto/rows.h"
 
 G_BEGIN_DECLS
-
-enum {
-    JOB_MAX_SPECIES = 64,
-    JOB_MAX_RULES = 64,
-    JOB_MAX_PRODUCTS = 8, // particles that one rule creates at once
-    JOB_MAX_SOURCES = 64,
-    JOB_MAX_GROUPS = 4096, // entries of `particles`
-    JOB_MAX_PARTICLES = 2000000000,
-};
-#define JOB_MAX_STEPS (UINT64_C(1) << 47)
-
-// Creation events that one particle may expect in one step. Past it, the step is too coarse.
-#define JOB_MAX_EVENTS_PER_STEP 4.0
 
 // CODATA 2018, in SI units.
 #define GRAVITATIONAL_CONSTANT 6.67430e-11
