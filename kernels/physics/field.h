@@ -31,5 +31,6 @@ typedef struct {
     bool precise;        // `precision: double`
     bool potentials;     // Field.potential is wanted too; otherwise it is left undefined
     bool equal_strength; // every body has the same strength
+    double strongest;    // the largest size of strength that the job starts with or creates
     uint32_t most;       // no fewer than the task's count. It follows the batches, so no arithmetic may depend on it
 } FieldOptions;

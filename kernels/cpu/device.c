@@ -1,0 +1,74 @@
+// The CPU back end: plain memory, and operations run by OpenMP threads.
+#include "kernels/cpu/device.h"
+
+#include "kernels/step/operations.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { PARTICLES_PER_THREAD = 1024 }; // fewer do not repay the barriers
+
+static void cpu_close(Device *device) {
+    g_free(device);
+}
+
+static void *cpu_allocate(Device *device G_GNUC_UNUSED, size_t bytes, GError **error) {
+    void *memory = g_try_malloc(bytes);
+    if (!memory)
+        g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED, "out of memory");
+    return memory;
+}
+
+static void cpu_release(Device *device G_GNUC_UNUSED, void *memory) {
+    g_free(memory);
+}
+
+static bool cpu_copy(Device *device G_GNUC_UNUSED, void *to, const void *from, size_t bytes,
+                     GError **error G_GNUC_UNUSED) {
+    if (bytes > 0)
+        memcpy(to, from, bytes);
+    return true;
+}
+
+static bool cpu_select(Device *device, const Model *model, GError **error G_GNUC_UNUSED) {
+    ((CpuDevice *)device)->model = model;
+    return true;
+}
+
+static bool cpu_run(Device *device, Operation operation, System *system, const Order *order,
+                    GError **error G_GNUC_UNUSED) {
+    const CpuDevice *cpu = (const CpuDevice *)device;
+    int threads = CLAMP((int)(order->most / PARTICLES_PER_THREAD), 1, cpu->threads);
+    if (order->sums_forces)
+        threads = MAX(threads, cpu_direct_threads(cpu, order->most));
+#pragma omp parallel num_threads(threads)
+    operation_run(operation, team_of_threads(), cpu->model, system, order);
+    return true;
+}
+
+static void cpu_provoke_fault(Device *device G_GNUC_UNUSED) {
+    abort();
+}
+
+static const Backend cpu_backend = {
+    .close = cpu_close,
+    .allocate = cpu_allocate,
+    .release = cpu_release,
+    .upload = cpu_copy,
+    .download = cpu_copy,
+    .copy = cpu_copy,
+    .select = cpu_select,
+    .run = cpu_run,
+    .provoke_fault = cpu_provoke_fault,
+    .team_direct_most = 4096,
+    .solvers = {[SOLVER_DIRECT] = &cpu_direct},
+};
+
+Device *cpu_open(int threads) {
+    CpuDevice *cpu = g_new0(CpuDevice, 1);
+    cpu->threads = threads > 0 ? threads : omp_get_max_threads();
+    cpu->base.backend = &cpu_backend;
+    cpu->base.memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    g_snprintf(cpu->base.name, sizeof cpu->base.name, "CPU, %d thread%s", cpu->threads, cpu->threads == 1 ? "" : "s");
+    return &cpu->base;
+}

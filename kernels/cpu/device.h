@@ -1,0 +1,31 @@
+// The CPU as a device.
+#pragma once
+
+#include "kernels/backend.h"
+#include "kernels/step/team.h"
+
+#include <omp.h>
+
+typedef struct {
+    Device base;
+    int threads;
+    const Model *model;
+} CpuDevice;
+
+// Builds a function for each generation of x86 vector units; the loader picks one.
+#if defined(__x86_64__) && !defined(__clang__)
+#define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define VECTOR_CLONES
+#endif
+
+// Inside a parallel region.
+static inline Team team_of_threads(void) {
+    Team team = {(uint32_t)omp_get_thread_num(), (uint32_t)omp_get_num_threads(), 0};
+    return team;
+}
+
+extern const Solver cpu_direct;
+
+// The threads that a direct sum over this many bodies can keep busy.
+int cpu_direct_threads(const CpuDevice *device, uint32_t count);

@@ -1,0 +1,45 @@
+// A team of OpenMP threads, each a group of one lane. kernels/step/team.h has the contract.
+#pragma once
+
+#include "kernels/physics/field.h"
+
+#define TEAM_FUNCTION static inline __attribute__((unused))
+#define TEAM_RARE_FUNCTION static __attribute__((noinline, unused))
+
+enum { GROUP_LANES = 1 };
+
+typedef struct {
+    uint32_t group, groups, lane;
+} Team;
+
+TEAM_FUNCTION void team_sync(Team team) {
+    if (team.groups > 1) {
+#pragma omp barrier
+    }
+}
+
+TEAM_FUNCTION double group_sum(double value) {
+    return value;
+}
+
+TEAM_FUNCTION uint32_t group_count(uint32_t value) {
+    return value;
+}
+
+TEAM_FUNCTION uint32_t group_scan(uint32_t value, uint32_t *total) {
+    *total = value;
+    return 0;
+}
+
+TEAM_FUNCTION uint32_t shared_add(uint32_t *counter, uint32_t value) {
+    return __atomic_fetch_add(counter, value, __ATOMIC_RELAXED);
+}
+
+TEAM_FUNCTION void shared_max(uint64_t *greatest, uint64_t value) {
+    uint64_t seen = __atomic_load_n(greatest, __ATOMIC_RELAXED);
+    while (seen < value &&
+           !__atomic_compare_exchange_n(greatest, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+}
+
+void team_direct(Team team, const Body *bodies, Field *fields, uint32_t count, const FieldOptions *options);

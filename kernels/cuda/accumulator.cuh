@@ -1,0 +1,48 @@
+// A sum of floats that many warps add to with integer atomics, so that it comes out the same in any order.
+// It has several 64-bit words, each for a band of exponents. A float is added to one of them, exactly unless it lies
+// below the lowest band. The range is that of a frame's fields (kernels/physics/pair.h).
+#pragma once
+
+#include "kernels/physics/pair.h"
+
+enum : int {
+    ACCUMULATOR_WORDS = 4,
+    ACCUMULATOR_BAND = 21,             // exponents to a word: with 24 bits of mantissa, 2^18 floats fit in one
+    ACCUMULATOR_LOWEST_EXPONENT = -58, // of a float that is added exactly
+    ACCUMULATOR_UNIT_EXPONENT = ACCUMULATOR_LOWEST_EXPONENT - 23,
+};
+enum : uint32_t { ACCUMULATOR_MOST_TERMS = 1 << 18 };
+
+// Word w of a sum is at words[w * stride]. Returns false for a value that is too large, or NaN.
+static __device__ __forceinline__ bool accumulator_add(unsigned long long *words, size_t stride, float value) {
+    int bits = __float_as_int(value);
+    int place = (bits >> 23 & 0xff) - (127 + ACCUMULATOR_LOWEST_EXPONENT);
+    if (place >= ACCUMULATOR_WORDS * ACCUMULATOR_BAND)
+        return false;
+    if (place > -24) {
+        uint32_t raised = max(place, 0), word = raised / ACCUMULATOR_BAND;
+        int dropped = (int)raised - place, mantissa = (((bits & 0x7fffff) | 0x800000) + (1 << dropped >> 1)) >> dropped;
+        long long term = (long long)(bits < 0 ? -mantissa : mantissa) * (1 << (raised - word * ACCUMULATOR_BAND));
+        atomicAdd(words + word * stride, (unsigned long long)term);
+    }
+    return true;
+}
+
+// A double goes in as two floats, which keeps 48 bits of it.
+static __device__ __forceinline__ bool accumulator_add(unsigned long long *words, size_t stride, double value) {
+    return accumulator_add(words, stride, (float)value) && accumulator_add(words, stride, coordinate_low(value));
+}
+
+static __device__ __forceinline__ double accumulator_read(const unsigned long long *words, size_t stride) {
+    double sum = 0;
+#pragma unroll
+    for (int word = ACCUMULATOR_WORDS - 1; word >= 0; word--)
+        sum = fma(sum, (double)(1 << ACCUMULATOR_BAND), (double)(long long)words[word * stride]);
+    return ldexp(sum, ACCUMULATOR_UNIT_EXPONENT);
+}
+
+// The least sum whose error, from the bits that up to 2^18 terms lost below the lowest band, is far within the
+// precision. Those errors have either sign.
+static __device__ __forceinline__ double accumulator_weakest(bool precise) {
+    return ldexp(1.0, ACCUMULATOR_UNIT_EXPONENT + 7 + (precise ? 43 : 22));
+}

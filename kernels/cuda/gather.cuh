@@ -1,0 +1,112 @@
+// The direct sum without Newton's third law. A warp takes a few targets and its lanes share out the sources, so a few
+// hundred bodies keep a whole GPU busy and no sum is shared between warps. It serves small populations from inside the
+// step's own kernel, and potentials at any size.
+#pragma once
+
+#include "kernels/cuda/point.cuh"
+#include "kernels/step/exact.h"
+#include "kernels/step/tiles.h"
+
+// Sources pass through dynamic shared memory, this many for each thread of the block at a time.
+enum : uint32_t { GATHER_SOURCES_PER_THREAD = 2, GATHER_SHARED_PER_THREAD = GATHER_SOURCES_PER_THREAD * sizeof(Body) };
+
+struct Gather {
+    const Body *bodies;
+    Field *fields;
+    uint32_t count;
+    uint32_t first, end; // targets
+    double softening;
+    Frame frame;
+};
+
+// A lane adds sources lane, lane + 32 and so on, so a target's sum does not depend on the team or on `targets`.
+// With `potentials`, which is also used for large counts, each stage's sums are carried on in fp64.
+template <typename Real, int targets, bool potentials> TEAM_FUNCTION void gather_fields(Team team, const Gather &task) {
+    using Half = typename Point<Real>::Half;
+    extern __shared__ float4 gather_stage[];
+    const bool precise = sizeof(Real) == sizeof(double);
+    const uint32_t stage_size = GATHER_SOURCES_PER_THREAD * blockDim.x;
+    Half *firsts = (Half *)gather_stage, *seconds = firsts + stage_size;
+    const Real softening_squared = (Real)frame_floored_softening(&task.frame, precise);
+
+    for (uint32_t pass = task.first; pass < task.end; pass += team.groups * targets) {
+        const uint32_t own = pass + team.group * targets;
+        const bool busy = own < task.end;
+        if (!__syncthreads_or(busy))
+            break;
+        Point<Real> target[targets];
+        Triple<Real> sum[targets] = {};
+        Field total[targets] = {};
+#pragma unroll
+        for (int k = 0; k < targets; k++)
+            point_set(&target[k], frame_enter(&task.frame, task.bodies[count_min(own + k, task.count - 1)]));
+
+        for (uint32_t base = 0; base < task.count; base += stage_size) {
+            const uint32_t staged = count_min(stage_size, task.count - base);
+            if (pass == task.first || task.count > stage_size) {
+                if (base > 0)
+                    __syncthreads();
+                for (uint32_t i = threadIdx.x; i < staged; i += blockDim.x) {
+                    Point<Real> point;
+                    point_set(&point, frame_enter(&task.frame, task.bodies[base + i]));
+                    firsts[i] = point.first;
+                    seconds[i] = point.second;
+                }
+                __syncthreads();
+            }
+            Real potential[targets] = {};
+#pragma unroll 2
+            for (uint32_t i = team.lane; i < (busy ? staged : 0); i += GROUP_LANES) {
+                const Point<Real> source = {firsts[i], seconds[i]};
+#pragma unroll
+                for (int k = 0; k < targets; k++) {
+                    Triple<Real> d = point_difference(target[k], source);
+                    Real square = softened_square<false>(d, softening_squared);
+                    Real weight = inverse_cube(square) * point_strength(source);
+                    add_scaled<false>(&sum[k], weight, d);
+                    if (potentials && base + i != own + k && square > (Real)SOFTENING_FLOOR(precise))
+                        potential[k] = fma(weight, square, potential[k]);
+                }
+            }
+#pragma unroll
+            for (int k = 0; k < (potentials ? targets : 0); k++) {
+                total[k] = {total[k].x + sum[k].x, total[k].y + sum[k].y, total[k].z + sum[k].z,
+                            total[k].potential + potential[k]};
+                sum[k] = {};
+            }
+        }
+
+#pragma unroll
+        for (int k = 0; k < targets; k++) {
+            if (own + k >= task.end)
+                break;
+            Field field = potentials ? field_group_sum(total[k])
+                                     : Field{group_sum(sum[k].x), group_sum(sum[k].y), group_sum(sum[k].z), 0};
+            field = frame_holds(field, FRAME_WEAKEST_FIELD)
+                        ? frame_leave(&task.frame, field)
+                        : field_exact(team.lane, task.bodies, task.count, own + k, task.softening);
+            if (team.lane == 0)
+                task.fields[own + k] = field;
+        }
+    }
+}
+
+TEAM_FUNCTION void team_direct(Team team, const Body *bodies, Field *fields, uint32_t count,
+                               const FieldOptions *options) {
+    if (count < 2) {
+        if (count == 1 && team_leads(team))
+            fields[0] = {0, 0, 0, 0};
+        return;
+    }
+    const Gather task = {bodies, fields, count, 0, count, options->softening, frame_choose(bodies, count, options)};
+    if (options->precise && count > team.groups)
+        gather_fields<double, 2, false>(team, task);
+    else if (options->precise)
+        gather_fields<double, 1, false>(team, task);
+    else if (count > 2 * team.groups)
+        gather_fields<float, 4, false>(team, task);
+    else if (count > team.groups)
+        gather_fields<float, 2, false>(team, task);
+    else
+        gather_fields<float, 1, false>(team, task);
+}

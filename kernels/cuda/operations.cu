@@ -1,0 +1,46 @@
+// Runs the step's operations. One kernel does a whole batch of steps, with barriers between their stages: inside one
+// block while the population is tiny, and across the grid above that.
+#include "kernels/cuda/gather.cuh"
+#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/solvers.cuh"
+#include "kernels/step/operations.h"
+
+enum : uint32_t { TEAM_THREADS = 512 };
+
+// Populations up to which one block beats the grid, whose barriers take a microsecond each.
+static uint32_t tune(const char *name, uint32_t fallback) {
+    const char *v = getenv(name);
+    return v ? atoi(v) : fallback;
+}
+static const uint32_t ONE_BLOCK_MOST_WITH_FORCES = tune("TUNE_BLOCK", 160), ONE_BLOCK_MOST = 1024,
+                      PER_BLOCK = tune("TUNE_PER", 16);
+
+static __constant__ Model selected_model;
+
+template <Operation operation>
+__global__ void __launch_bounds__(TEAM_THREADS) operation_kernel(System *system, const __grid_constant__ Order order) {
+    operation_run(operation, team_of_grid(), &selected_model, system, &order);
+}
+
+static void (*const operation_kernels[OPERATION_COUNT])(System *, Order) = {
+    operation_kernel<OPERATION_POPULATE>,  operation_kernel<OPERATION_PROBE>,   operation_kernel<OPERATION_STEP>,
+    operation_kernel<OPERATION_POTENTIAL>, operation_kernel<OPERATION_MEASURE>,
+};
+
+bool cuda_select(Device *base, const Model *model, GError **error) {
+    return CUDA_CHECK(cudaMemcpyToSymbolAsync(selected_model, model, sizeof *model, 0, cudaMemcpyHostToDevice,
+                                              ((CudaDevice *)base)->stream),
+                      error);
+}
+
+bool cuda_run(Device *base, Operation operation, System *system, const Order *order, GError **error) {
+    auto *device = (CudaDevice *)base;
+    Launch shape = {1, TEAM_THREADS, order->sums_forces ? TEAM_THREADS * GATHER_SHARED_PER_THREAD : 0};
+    if (order->most > (order->sums_forces ? ONE_BLOCK_MOST_WITH_FORCES : ONE_BLOCK_MOST)) {
+        // A block fills a multiprocessor's registers, so there is at most one on each.
+        uint32_t wanted = order->most / (order->sums_forces ? PER_BLOCK : 128);
+        shape.blocks = CLAMP(wanted, 1, (uint32_t)device->properties.multiProcessorCount);
+        shape.cooperative = true;
+    }
+    return cuda_launch(device, operation_kernels[operation], shape, error, system, *order);
+}

@@ -1,0 +1,39 @@
+// Finding and opening devices.
+#include "kernels/backend.h"
+
+#ifndef NBODY_HAVE_CUDA
+int cuda_count(GError **error G_GNUC_UNUSED) {
+    return 0;
+}
+
+Device *cuda_open(int index G_GNUC_UNUSED, GError **error) {
+    g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED,
+                "this build has no CUDA back end: install the CUDA toolkit and build again, or use --backend cpu");
+    return NULL;
+}
+#endif
+
+int device_count_gpus(GError **error) {
+    return cuda_count(error);
+}
+
+Device *device_open(BackendKind kind, int index, int threads, GError **error) {
+    return kind == BACKEND_CUDA ? cuda_open(index, error) : cpu_open(threads);
+}
+
+void device_close(Device *device) {
+    if (device)
+        device->backend->close(device);
+}
+
+const char *device_name(const Device *device) {
+    return device->name;
+}
+
+uint64_t device_memory(const Device *device) {
+    return device->memory;
+}
+
+void device_provoke_fault(Device *device) {
+    device->backend->provoke_fault(device);
+}

@@ -1,0 +1,163 @@
+#include "kernels/model.h"
+
+static const ShapeKind shape_kinds[] = {
+    [NBODY__GROUP__SHAPE__POINT] = SHAPE_POINT, [NBODY__GROUP__SHAPE__CUBE] = SHAPE_CUBE,
+    [NBODY__GROUP__SHAPE__BALL] = SHAPE_BALL,   [NBODY__GROUP__SHAPE__GAUSSIAN] = SHAPE_GAUSSIAN,
+    [NBODY__GROUP__SHAPE__LINE] = SHAPE_LINE,   [NBODY__GROUP__SHAPE__PLUMMER] = SHAPE_PLUMMER,
+};
+
+static Vector vector_or_zero(size_t count, const double *values) {
+    return count == 3 ? vector_load(values) : vector(0, 0, 0);
+}
+
+static uint32_t species_of(const Nbody__Job *job, const char *name) {
+    return (uint32_t)job_species_index(job, name);
+}
+
+Shape model_shape(const Model *model, const Nbody__Job *job, const Nbody__Group *group) {
+    Vector from = vector_or_zero(group->n_from, group->from);
+    Shape shape = {
+        .kind = shape_kinds[group->shape],
+        .size = group->size,
+        .center = {vector_add(vector_or_zero(group->n_center, group->center), from),
+                   vector_or_zero(group->n_velocity, group->velocity)},
+        .span = vector_subtract(vector_or_zero(group->n_to, group->to), from),
+    };
+    if (model->law == LAW_GRAVITY)
+        shape.binding = -model->coupling * (double)group->count * model->species[species_of(job, group->species)].mass;
+    return shape;
+}
+
+static void add_wall(Walls *walls, int axis, const Nbody__Wall *wall) {
+    if (!wall)
+        return;
+    bool reflects = wall->kind == NBODY__WALL__KIND__REFLECT;
+    if (wall->has_min)
+        walls->sides[walls->count++] = (Wall){axis, reflects, -1, wall->min};
+    if (wall->has_max)
+        walls->sides[walls->count++] = (Wall){axis, reflects, +1, wall->max};
+    if (axis == WALL_RADIAL)
+        walls->center = vector_or_zero(wall->n_center, wall->center);
+}
+
+static uint32_t common_divisor(uint32_t a, uint32_t b) {
+    return b == 0 ? a : common_divisor(b, a % b);
+}
+
+static void add_rule(Model *model, Species *species, const Nbody__Job *job, const Nbody__Rule *from) {
+    Rule *rule = &model->rules[species->end_rule++];
+    *rule = (Rule){.per_step = from->per_step,
+                   .per_time = from->per_time,
+                   .per_length = from->per_length,
+                   .spread = from->spread,
+                   .removes = from->remove,
+                   .comoving = from->born == NBODY__RULE__BORN__COMOVING,
+                   .product_count = (uint8_t)from->n_create};
+    for (size_t i = 0; i < from->n_create; i++)
+        rule->products[i] = (uint8_t)species_of(job, from->create[i]);
+    species->has_step_rules |= rule->per_step > 0;
+    species->per_time += rule->per_time;
+    species->per_length += rule->per_length;
+    if (rule->product_count > 0) {
+        species->creates_per_time += rule->per_time;
+        species->creates_per_length += rule->per_length;
+        model->litter = common_divisor(rule->product_count, model->litter);
+    }
+}
+
+static void add_species(Model *model, const Nbody__Job *job) {
+    uint32_t rules = 0;
+    model->species_count = (uint32_t)job->n_species;
+    for (uint32_t i = 0; i < model->species_count; i++) {
+        Species *species = &model->species[i];
+        *species = (Species){
+            .mass = job->species[i]->mass, .charge = job->species[i]->charge, .first_rule = rules, .end_rule = rules};
+        for (size_t r = 0; r < job->n_rules; r++)
+            if (species_of(job, job->rules[r]->species) == i)
+                add_rule(model, species, job, job->rules[r]);
+        rules = species->end_rule;
+    }
+}
+
+typedef struct {
+    double least, greatest;
+} Range;
+
+static void range_include(Range *range, double value) {
+    range->least = fmin(range->least, value);
+    range->greatest = fmax(range->greatest, value);
+}
+
+static void include_species(Range *strengths, const Model *model, uint32_t species, double weight) {
+    Particle particle = particle_make(model, species, (Motion){0}, weight, 0);
+    range_include(strengths, particle_strength(model, &particle));
+}
+
+// The strengths of all the particles that the job can ever hold. A newborn has its parent's weight.
+static void survey_strengths(Model *model, const Nbody__Job *job, const Particle *file_rows) {
+    Range strengths = {INFINITY, -INFINITY}, weights = {1, 1};
+    for (uint64_t i = 0, rows = job_file_row_count(job); i < rows; i++) {
+        range_include(&strengths, particle_strength(model, &file_rows[i]));
+        range_include(&weights, file_rows[i].weight);
+    }
+    for (size_t i = 0; i < job->n_particles; i++)
+        if (!job->particles[i]->file)
+            include_species(&strengths, model, species_of(job, job->particles[i]->species), 1);
+    for (uint32_t i = 0; i < model->source_count; i++)
+        include_species(&strengths, model, model->sources[i].species, 1);
+    for (size_t i = 0; i < job->n_rules; i++) {
+        for (uint32_t p = 0; p < model->rules[i].product_count; p++) {
+            include_species(&strengths, model, model->rules[i].products[p], weights.least);
+            include_species(&strengths, model, model->rules[i].products[p], weights.greatest);
+        }
+    }
+    model->forces.equal_strength = strengths.least == strengths.greatest;
+    if (strengths.least <= strengths.greatest)
+        model->forces.strongest = fmax(fabs(strengths.least), fabs(strengths.greatest));
+}
+
+static void set_law(Model *model, const Nbody__Job *job) {
+    bool natural = job->units == NBODY__JOB__UNITS__NATURAL;
+    if (job->interaction->law == NBODY__INTERACTION__LAW__COULOMB) {
+        model->law = LAW_COULOMB;
+        model->coupling = natural ? 1 : COULOMB_CONSTANT;
+    } else if (job->interaction->law == NBODY__INTERACTION__LAW__GRAVITY) {
+        model->law = LAW_GRAVITY;
+        model->coupling = natural ? -1 : -GRAVITATIONAL_CONSTANT;
+    }
+    model->forces.softening = job->interaction->softening;
+    model->forces.planar = job->dimensions == 2;
+    model->forces.precise = job->interaction->precision == NBODY__INTERACTION__PRECISION__DOUBLE;
+}
+
+void model_init(Model *model, const Nbody__Job *job, const Particle *file_rows) {
+    *model = (Model){
+        .seed = job->seed,
+        .step = job->time->step,
+        .electric = vector_or_zero(job->field->n_electric, job->field->electric),
+        .magnetic = vector_or_zero(job->field->n_magnetic, job->field->magnetic),
+        .limit =
+            job->population->has_limit ? (uint32_t)MIN(job->population->limit, JOB_MAX_PARTICLES) : JOB_MAX_PARTICLES,
+        .saturates = job->population->at_limit == NBODY__POPULATION__AT_LIMIT__SATURATE,
+        .series_every = job->output->series_every,
+        .records_absorbed = job->output->absorbed,
+        .source_count = (uint32_t)job->n_sources,
+    };
+    model->has_magnetic = vector_dot(model->magnetic, model->magnetic) > 0;
+    set_law(model, job);
+    add_species(model, job);
+    const Nbody__Wall *walls[] = {job->walls->x, job->walls->y, job->walls->z, job->walls->radius};
+    for (int axis = 0; axis <= WALL_RADIAL; axis++)
+        add_wall(&model->walls, axis, walls[axis]);
+    for (size_t i = 0; i < job->n_sources; i++) {
+        const Nbody__Group *source = job->sources[i];
+        model->sources[i] =
+            (Source){model_shape(model, job, source), source->per_time, species_of(job, source->species)};
+        model->litter = 1;
+    }
+    survey_strengths(model, job, file_rows);
+}
+
+bool model_creates(const Model *model) {
+    return model->litter > 0;
+}

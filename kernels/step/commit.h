@@ -1,0 +1,149 @@
+// The second half of a step, which cannot fail: survivors close ranks, and newborns get their ids and follow them.
+// Both keep the order of their ancestors, so slots stay in order of id.
+#pragma once
+
+#include "kernels/physics/saturation.h"
+#include "kernels/step/tiles.h"
+
+// What every thread concludes from the tally.
+typedef struct {
+    Halt halt; // HALT_NONE if the step commits
+    Room wanted;
+    bool reshuffles;    // some particle came or went
+    uint32_t survivors; // ancestors
+    uint32_t kept;      // newborns that get a slot
+    Saturation saturation;
+} Verdict;
+
+TEAM_FUNCTION Verdict commit_judge(const Model *model, const System *system, const Ledger *ledger, const Tally *tally) {
+    Verdict verdict;
+    verdict.reshuffles = tally->born > 0 || tally->deaths > 0;
+    verdict.survivors = ledger->count - tally->deaths;
+    verdict.kept = tally->born_alive;
+    verdict.saturation = saturation_none();
+    uint32_t vacancies = model->limit - verdict.survivors;
+    bool over_limit = verdict.kept > vacancies;
+    if (over_limit && model->saturates) {
+        Random random = random_stream(model->seed, system->replica, RANDOM_SUBJECT_LIMIT, ledger->step);
+        verdict.saturation = saturation_draw(verdict.kept, vacancies, model->litter, &random);
+        verdict.kept = vacancies;
+    }
+    verdict.wanted.slots = count_min(verdict.survivors + verdict.kept, model->limit);
+    verdict.wanted.births = tally->born;
+    verdict.wanted.absorbed = model->records_absorbed ? ledger->absorbed_rows + tally->absorbed : 0;
+
+    // Without room for every birth the rest of the tally is incomplete, so that comes first.
+    bool lacks_room = verdict.wanted.slots > system->room.slots || verdict.wanted.absorbed > system->room.absorbed;
+    verdict.halt = tally->born > system->room.births ? HALT_ROOM
+                   : tally->fault                    ? HALT_FAULT
+                   : over_limit && !model->saturates ? HALT_LIMIT
+                   : lacks_room                      ? HALT_ROOM
+                                                     : HALT_NONE;
+    return verdict;
+}
+
+TEAM_FUNCTION void commit_place(const Model *model, const System *system, const Slot *slot, uint32_t index) {
+    system->slots[index] = *slot;
+    if (model->law != LAW_NONE)
+        system->bodies[index] = particle_body(model, &slot->particle, model->step);
+}
+
+// The host puts these rows in order.
+TEAM_FUNCTION void commit_absorbed(const Model *model, System *system, const Ledger *ledger, const Slot *slot,
+                                   double time) {
+    if (!model->records_absorbed)
+        return;
+    Absorbed row = {*slot, (double)ledger->step * model->step + time, ledger->step + 1};
+    system->absorbed[shared_add(&system->absorbed_written, 1)] = row;
+}
+
+// `before` counts over all earlier ancestors.
+TEAM_FUNCTION void commit_descendants(const Model *model, System *system, const Ledger *ledger, const Verdict *verdict,
+                                      const Outcome *outcome, Census before) {
+    int64_t ancestor_id = outcome->fate == FATE_NONE ? NO_PARENT : (int64_t)outcome->slot.particle.id;
+    for (uint32_t i = outcome->first_birth; i != NO_BIRTH; i = system->births[i].next) {
+        Birth *birth = &system->births[i];
+        Slot slot = birth->slot;
+        uint32_t place = saturation_kept_before(&verdict->saturation, before.born_alive);
+        uint32_t suppressed_before = before.born_alive - place;
+        slot.particle.id = ledger->next_id + (before.born++ - suppressed_before);
+        slot.particle.parent =
+            birth->parent == NO_BIRTH ? ancestor_id : (int64_t)system->births[birth->parent].slot.particle.id;
+        if (birth->fate == FATE_ABSORBED)
+            commit_absorbed(model, system, ledger, &slot, birth->time);
+        if (birth->fate == FATE_ALIVE) {
+            if (saturation_kept_before(&verdict->saturation, ++before.born_alive) > place)
+                commit_place(model, system, &slot, verdict->survivors + place);
+            else
+                slot.particle.id = (uint64_t)slot.particle.parent; // suppressed: its children pass to its parent
+        }
+        birth->slot.particle.id = slot.particle.id;
+    }
+}
+
+TEAM_FUNCTION Census census_of_family(const System *system, const Outcome *outcome) {
+    Census census = {outcome->fate == FATE_ALIVE, 0, 0};
+    for (uint32_t i = outcome->first_birth; i != NO_BIRTH; i = system->births[i].next) {
+        census.born++;
+        census.born_alive += system->births[i].fate == FATE_ALIVE;
+    }
+    return census;
+}
+
+TEAM_FUNCTION Census census_add(Census a, Census b) {
+    Census sum = {a.survivors + b.survivors, a.born + b.born, a.born_alive + b.born_alive};
+    return sum;
+}
+
+// Commits this group's tiles. Each group counts the tiles before its own for itself, which saves a barrier.
+TEAM_FUNCTION void commit_tiles(Team team, const Model *model, System *system, const Ledger *ledger,
+                                const Verdict *verdict, const Tiling *tiling) {
+    if (tiling->first == tiling->end)
+        return;
+    uint32_t first = tiling->first * tiling->width, end = tile_end(tiling, tiling->end - 1, tiling->items);
+    if (!verdict->reshuffles) {
+        for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES) {
+            Slot slot = system->outcomes[i].slot;
+            commit_place(model, system, &slot, i);
+        }
+        return;
+    }
+
+    Census mine = {0, 0, 0};
+    for (uint32_t tile = team.lane; tile < tiling->first; tile += GROUP_LANES)
+        mine = census_add(mine, system->tile_tallies[tile].census);
+    Census passed = {group_count(mine.survivors), group_count(mine.born), group_count(mine.born_alive)};
+    for (uint32_t base = first; base < end; base += GROUP_LANES) {
+        Outcome outcome;
+        outcome.time = 0;
+        outcome.first_birth = NO_BIRTH;
+        outcome.fate = FATE_NONE;
+        if (base + team.lane < end) {
+            const Outcome *stored = &system->outcomes[base + team.lane];
+            outcome.first_birth = stored->first_birth;
+            if (base + team.lane < ledger->count)
+                outcome = *stored;
+        }
+        Census own = census_of_family(system, &outcome), total;
+        Census below = {group_scan(own.survivors, &total.survivors), group_scan(own.born, &total.born),
+                        group_scan(own.born_alive, &total.born_alive)};
+        Census before = census_add(passed, below);
+        if (outcome.fate == FATE_ALIVE)
+            commit_place(model, system, &outcome.slot, before.survivors);
+        if (outcome.fate == FATE_ABSORBED)
+            commit_absorbed(model, system, ledger, &outcome.slot, outcome.time);
+        commit_descendants(model, system, ledger, verdict, &outcome, before);
+        passed = census_add(passed, total);
+    }
+}
+
+TEAM_FUNCTION void commit_ledger(Ledger *ledger, const Verdict *verdict, const Tally *tally) {
+    uint32_t suppressed = tally->born_alive - verdict->kept;
+    ledger->step++;
+    ledger->count = verdict->survivors + verdict->kept;
+    ledger->next_id += tally->born - suppressed;
+    ledger->created += tally->born - suppressed;
+    ledger->removed += tally->deaths + (tally->born - tally->born_alive);
+    ledger->suppressed += suppressed;
+    ledger->absorbed_rows = verdict->wanted.absorbed;
+}

@@ -1,0 +1,56 @@
+// The series: sums over the slots, made tile by tile and then added by one group for each column.
+#pragma once
+
+#include "kernels/step/tiles.h"
+
+TEAM_FUNCTION bool series_row_due(const Model *model, uint64_t step, uint64_t potential_step) {
+    return model->series_every == 1 || step == potential_step ||
+           (model->series_every && step % model->series_every == 0);
+}
+
+TEAM_FUNCTION void measure_tile(Team team, const Model *model, const System *system, const Tiling *tiling,
+                                uint32_t tile, uint32_t count) {
+    uint32_t first = tile * tiling->width + team.lane, end = tile_end(tiling, tile, count);
+    for (uint32_t species = 0; species < model->species_count; species++) {
+        double energy = 0, weight = 0;
+        for (uint32_t i = first; i < end; i += GROUP_LANES) {
+            const Particle *particle = &system->slots[i].particle;
+            if (species == 0)
+                energy += particle_kinetic_energy(particle);
+            weight += particle->species == species ? particle->weight : 0;
+        }
+        weight = group_sum(weight);
+        if (species == 0)
+            energy = group_sum(energy);
+        if (team.lane == 0) {
+            system->tile_sums[(1 + species) * TILES_MAX + tile] = weight;
+            if (species == 0)
+                system->tile_sums[tile] = energy;
+        }
+    }
+}
+
+// The group that keeps System.removed_energy. Groups are taken from the end, where they have least else to do.
+TEAM_FUNCTION bool measure_keeps_totals(Team team) {
+    return team.group == team.groups - 1;
+}
+
+// After a barrier that follows measure_tile.
+TEAM_FUNCTION void measure_write_row(Team team, const Model *model, const System *system, const Tiling *tiling,
+                                     const Ledger *ledger) {
+    double *row = system->series + (size_t)ledger->series_rows * series_columns(model);
+    if (measure_keeps_totals(team) && team.lane == 0) {
+        row[COLUMN_STEP] = (double)ledger->step;
+        row[COLUMN_TIME] = (double)ledger->step * model->step;
+        row[COLUMN_PARTICLES] = ledger->count;
+        row[COLUMN_CREATED] = (double)ledger->created;
+        row[COLUMN_REMOVED] = (double)ledger->removed;
+        row[COLUMN_REMOVED_ENERGY] = system->removed_energy;
+        row[series_columns(model) - 1] = ledger->step == system->potential_step ? system->potential_energy : NAN;
+    }
+    for (uint32_t sum = team.groups - 1 - team.group; sum <= model->species_count; sum += team.groups) {
+        double total = tiles_sum(team, tiling, system->tile_sums + sum * TILES_MAX, 1);
+        if (team.lane == 0)
+            row[sum == 0 ? COLUMN_KINETIC_ENERGY : COLUMN_SPECIES + sum - 1] = total;
+    }
+}

@@ -1,0 +1,111 @@
+// A job's physics as flat tables that a device can read. It does not change while the job runs.
+#pragma once
+
+#include "kernels/physics/field.h"
+#include "kernels/physics/shapes.h"
+#include "kernels/physics/walls.h"
+#include "proto/job_limits.h"
+#include "proto/rows.h"
+
+typedef enum { LAW_NONE, LAW_COULOMB, LAW_GRAVITY } Law;
+
+typedef struct {
+    double per_step, per_time, per_length; // one of them is above 0
+    double spread;
+    bool removes, comoving;
+    uint8_t product_count;
+    uint8_t products[JOB_MAX_PRODUCTS]; // species
+} Rule;
+
+typedef struct {
+    double mass, charge;
+    uint32_t first_rule, end_rule;               // its rules in Model.rules
+    double per_time, per_length;                 // summed over its rules
+    double creates_per_time, creates_per_length; // summed over those that create
+    bool has_step_rules;
+} Species;
+
+typedef struct {
+    Shape shape;
+    double per_time;
+    uint32_t species;
+} Source;
+
+typedef struct {
+    uint64_t seed;
+    double step;
+    Law law;
+    double coupling; // Coulomb's constant, or minus the gravitational one
+    FieldOptions forces;
+    Vector electric, magnetic;
+    bool has_magnetic;
+    Walls walls;
+
+    uint32_t limit;  // on the population
+    bool saturates;  // at the limit; otherwise the step that would pass it is dropped
+    uint32_t litter; // divides the number of particles that each creation gives; 0 if there is none
+
+    uint64_t series_every; // 0: only the rows that carry a potential energy
+    bool records_absorbed;
+
+    uint32_t species_count, source_count;
+    Species species[JOB_MAX_SPECIES];
+    Rule rules[JOB_MAX_RULES];
+    Source sources[JOB_MAX_SOURCES];
+} Model;
+
+PORTABLE Motion particle_motion(const Particle *particle) {
+    Motion motion = {vector_load(particle->position), vector_load(particle->velocity)};
+    return motion;
+}
+
+PORTABLE void particle_set_motion(Particle *particle, Motion motion) {
+    vector_store(particle->position, motion.position);
+    vector_store(particle->velocity, motion.velocity);
+}
+
+// A particle of a species, with no id or parent yet.
+PORTABLE Particle particle_make(const Model *model, uint32_t species, Motion motion, double weight, uint32_t replica) {
+    Particle particle;
+    particle_set_motion(&particle, motion);
+    particle.mass = model->species[species].mass;
+    particle.charge = model->species[species].charge;
+    particle.weight = weight;
+    particle.id = 0;
+    particle.parent = NO_PARENT;
+    particle.species = species;
+    particle.replica = replica;
+    return particle;
+}
+
+PORTABLE double particle_kinetic_energy(const Particle *particle) {
+    Vector velocity = vector_load(particle->velocity);
+    return particle->weight * particle->mass / 2 * vector_dot(velocity, velocity);
+}
+
+PORTABLE double particle_strength(const Model *model, const Particle *particle) {
+    return particle->weight * (model->law == LAW_GRAVITY ? particle->mass : particle->charge);
+}
+
+PORTABLE double particle_charge_to_mass(const Particle *particle) {
+    return particle->charge == 0 ? 0 : particle->charge / particle->mass;
+}
+
+// The particle as a solver sees it for a step of this duration; 0 gives it where it is.
+PORTABLE Body particle_body(const Model *model, const Particle *particle, double duration) {
+    Vector position = motion_midpoint(particle_motion(particle), duration);
+    Body body = {position.x, position.y, position.z, particle_strength(model, particle)};
+    return body;
+}
+
+// What a solver's field does to a particle.
+PORTABLE Vector particle_response(const Model *model, const Particle *particle, Vector field) {
+    return vector_scale(field, model->coupling * (model->law == LAW_GRAVITY ? 1 : particle_charge_to_mass(particle)));
+}
+
+PORTABLE Push particle_push(const Model *model, const Particle *particle, Vector field) {
+    double charge_to_mass = particle_charge_to_mass(particle);
+    Push push = {vector_add_scaled(particle_response(model, particle, field), charge_to_mass, model->electric),
+                 vector_scale(model->magnetic, charge_to_mass), model->has_magnetic};
+    return push;
+}

@@ -1,0 +1,153 @@
+// The operations that a back end runs on a system, each with a whole team.
+#pragma once
+
+#include "kernels/step/commit.h"
+#include "kernels/step/move.h"
+
+TEAM_FUNCTION void operation_populate(Team team, const Model *model, System *system, const Order *order) {
+    for (uint32_t i = team_rank(team); i < order->count; i += team_size(team)) {
+        uint32_t id = order->first + i;
+        Random random = random_stream(model->seed, system->replica, id, RANDOM_STEP_START);
+        Motion motion = shape_draw(&order->shape, &random, model->forces.planar);
+        if (!walls_contain(&model->walls, motion.position))
+            shared_max(&system->fault, (uint64_t)FAULT_STARTS_OUTSIDE << FAULT_SHIFT);
+        if (!motion_is_finite(motion))
+            shared_max(&system->fault, (uint64_t)FAULT_NOT_FINITE << FAULT_SHIFT | id);
+        Slot slot = {particle_make(model, order->species, motion, 1, system->replica)};
+        slot.particle.id = id;
+        system->slots[id] = slot;
+    }
+}
+
+TEAM_FUNCTION void operation_probe(Team team, const Model *model, System *system, const Order *order) {
+    for (uint32_t i = team_rank(team); i < system->ledger.count; i += team_size(team)) {
+        Slot slot = system->slots[i];
+        system->bodies[i] = particle_body(model, &slot.particle, order->duration);
+    }
+}
+
+TEAM_FUNCTION void operation_potential(Team team, const Model *model, System *system) {
+    Tiling tiling = tiling_make(team, model->law == LAW_NONE ? 0 : system->ledger.count);
+    for (uint32_t tile = tiling.first; tile < tiling.end; tile++) {
+        double sum = 0;
+        for (uint32_t i = tile * tiling.width + team.lane; i < tile_end(&tiling, tile, tiling.items); i += GROUP_LANES)
+            sum += system->bodies[i].strength * system->fields[i].potential;
+        sum = group_sum(sum);
+        if (team.lane == 0)
+            system->tile_sums[tile] = sum;
+    }
+    team_sync(team);
+    if (team.group == 0) {
+        double sum = tiles_sum(team, &tiling, system->tile_sums, 1);
+        if (team.lane == 0) {
+            system->potential_energy = sum == 0 ? 0 : model->coupling * sum / 2;
+            system->potential_step = system->ledger.step;
+        }
+    }
+}
+
+TEAM_FUNCTION void operation_measure(Team team, const Model *model, System *system) {
+    Ledger ledger = system->ledger;
+    Tiling tiling = tiling_make(team, ledger.count);
+    for (uint32_t tile = tiling.first; tile < tiling.end; tile++)
+        measure_tile(team, model, system, &tiling, tile, ledger.count);
+    team_sync(team);
+    measure_write_row(team, model, system, &tiling, &ledger);
+}
+
+PORTABLE bool batch_is_over(const Model *model, const Order *order, const Ledger *ledger) {
+    return ledger->step >= order->last_step || ledger->count < order->fewest || ledger->count > order->most ||
+           (ledger->count == 0 && model->source_count == 0);
+}
+
+// One step, given its fields. It commits whole, or leaves the state as it was and says why.
+// The series' row for a state is written by the step that leaves it, so a job's last row is always its closing one.
+TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledger *ledger) {
+    Tiling tiling = tiling_make(team, ledger->count + sources_emissions(model, ledger->step));
+    if (tiling.items > system->room.slots) {
+        Room wanted = {tiling.items, 0, 0};
+        if (team_leads(team))
+            system->wanted = wanted;
+        return HALT_ROOM;
+    }
+    Tally *counting = &system->tallies[ledger->step % 2], blank = {0, 0, 0, 0, 0};
+    if (team_leads(team))
+        system->tallies[(ledger->step + 1) % 2] = blank;
+    bool row_due = series_row_due(model, ledger->step, system->potential_step);
+    for (uint32_t tile = tiling.first; tile < tiling.end; tile++) {
+        if (row_due)
+            measure_tile(team, model, system, &tiling, tile, ledger->count);
+        move_tile(team, model, system, counting, ledger, &tiling, tile);
+    }
+    team_sync(team);
+
+    Tally tally = *counting;
+    Verdict verdict = commit_judge(model, system, ledger, &tally);
+    if (verdict.halt != HALT_NONE) {
+        if (team_leads(team)) {
+            system->wanted = verdict.wanted;
+            system->fault = tally.fault;
+        }
+        return verdict.halt;
+    }
+    if (row_due) {
+        measure_write_row(team, model, system, &tiling, ledger);
+        ledger->series_rows++;
+    }
+    if (measure_keeps_totals(team) && (tally.deaths > 0 || tally.born > tally.born_alive)) {
+        double energy =
+            tiles_sum(team, &tiling, &system->tile_tallies->removed_energy, sizeof(TileTally) / sizeof(double));
+        if (team.lane == 0)
+            system->removed_energy += energy;
+    }
+    commit_tiles(team, model, system, ledger, &verdict, &tiling);
+    commit_ledger(ledger, &verdict, &tally);
+    team_sync(team);
+    return HALT_NONE;
+}
+
+TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system, const Order *order) {
+    Ledger ledger = system->ledger;
+    if (system->halt != HALT_NONE)
+        return; // the rest of a batch that was queued ahead
+    Halt halt = system->task.failure ? HALT_SOLVER : HALT_NONE;
+    while (halt == HALT_NONE) {
+        if (order->sums_forces) {
+            team_direct(team, system->bodies, system->fields, ledger.count, &model->forces);
+            team_sync(team);
+        }
+        halt = step_once(team, model, system, &ledger);
+        if (halt == HALT_NONE && batch_is_over(model, order, &ledger))
+            halt = HALT_BATCH;
+        if (order->single)
+            break;
+    }
+    // No thread may still be reading what it started from.
+    if (halt != HALT_NONE && halt != HALT_BATCH)
+        team_sync(team);
+    if (team_leads(team)) {
+        system->ledger = ledger;
+        system->halt = halt;
+        system->task.count = halt == HALT_NONE ? ledger.count : 0;
+    }
+}
+
+TEAM_FUNCTION void operation_run(Operation operation, Team team, const Model *model, System *system,
+                                 const Order *order) {
+    switch (operation) {
+    case OPERATION_POPULATE:
+        operation_populate(team, model, system, order);
+        break;
+    case OPERATION_PROBE:
+        operation_probe(team, model, system, order);
+        break;
+    case OPERATION_POTENTIAL:
+        operation_potential(team, model, system);
+        break;
+    case OPERATION_MEASURE:
+        operation_measure(team, model, system);
+        break;
+    default:
+        operation_step(team, model, system, order);
+    }
+}

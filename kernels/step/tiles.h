@@ -1,0 +1,44 @@
+// How slots are cut into tiles and tiles are dealt to groups.
+#pragma once
+
+#include "kernels/step/system.h"
+#include "kernels/step/team.h"
+
+typedef struct {
+    uint32_t items;
+    uint32_t width, count; // of the tiles
+    uint32_t first, end;   // the tiles of this group
+} Tiling;
+
+TEAM_FUNCTION uint32_t count_min(uint32_t a, uint32_t b) {
+    return a < b ? a : b;
+}
+
+TEAM_FUNCTION uint32_t divide_up(uint32_t a, uint32_t b) {
+    return (a + b - 1) / b;
+}
+
+TEAM_FUNCTION Tiling tiling_make(Team team, uint32_t items) {
+    Tiling tiling = {items, TILE_GRAIN, divide_up(items, TILE_GRAIN), 0, 0};
+    if (tiling.count > TILES_MAX) {
+        tiling.width *= divide_up(tiling.count, TILES_MAX);
+        tiling.count = divide_up(items, tiling.width);
+    }
+    uint32_t each = tiling.count <= team.groups ? 1 : divide_up(tiling.count, team.groups);
+    tiling.first = count_min(team.group * each, tiling.count);
+    tiling.end = count_min(tiling.first + each, tiling.count);
+    return tiling;
+}
+
+// The end of a tile's items, or `limit` if that is less.
+TEAM_FUNCTION uint32_t tile_end(const Tiling *tiling, uint32_t tile, uint32_t limit) {
+    return count_min((tile + 1) * tiling->width, limit);
+}
+
+// One group adds a number for each tile. They are `stride` doubles apart.
+TEAM_FUNCTION double tiles_sum(Team team, const Tiling *tiling, const double *values, uint32_t stride) {
+    double sum = 0;
+    for (uint32_t tile = team.lane; tile < tiling->count; tile += GROUP_LANES)
+        sum += values[tile * stride];
+    return group_sum(sum);
+}

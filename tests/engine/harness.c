@@ -1,0 +1,179 @@
+#include "tests/engine/harness.h"
+
+#include "client/input/job_yaml.h"
+#include "proto/fields.h"
+
+#include <string.h>
+
+Device *harness_open(const char *backend, int threads) {
+    g_autoptr(GError) error = NULL;
+    bool cuda = strcmp(backend, "cuda") == 0;
+    if (!cuda && strcmp(backend, "cpu") != 0)
+        g_error("the back end is cpu or cuda, not %s", backend);
+    if (cuda && device_count_gpus(NULL) == 0)
+        return NULL;
+    Device *device = device_open(cuda ? BACKEND_CUDA : BACKEND_CPU, 0, threads, &error);
+    g_assert_no_error(error);
+    return device;
+}
+
+static void append(GArray *array, ProtobufCBinaryData bytes) {
+    g_array_append_vals(array, bytes.data, (guint)(bytes.len / g_array_get_element_size(array)));
+}
+
+static bool take_record(void *context, const Nbody__Record *record) {
+    Run *run = context;
+    g_assert_cmpuint(nbody__record__get_packed_size(record), <=, ENGINE_MAX_RECORD_BYTES);
+    g_assert_cmpuint(record->first_row, <=, run->rows[record->kind]);
+    if (record->first_row < run->rows[record->kind])
+        return true; // sent again after an interruption
+    run->rows[record->kind] += record->rows;
+    switch (record->kind) {
+    case NBODY__RECORD__KIND__SERIES:
+        if (!run->columns) {
+            run->columns = g_new0(char *, record->n_columns + 1);
+            for (size_t i = 0; i < record->n_columns; i++)
+                run->columns[i] = g_strdup(record->columns[i]);
+        }
+        append(run->series, record->table);
+        break;
+    case NBODY__RECORD__KIND__SNAPSHOT:
+        append(run->snapshots, record->particles);
+        break;
+    case NBODY__RECORD__KIND__FINAL:
+        append(run->final, record->particles);
+        append(run->forces, record->forces);
+        break;
+    case NBODY__RECORD__KIND__ABSORBED:
+        append(run->absorbed, record->particles);
+        append(run->absorbed_times, record->times);
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+static Nbody__Job *parse(const char *yaml) {
+    g_autoptr(GError) error = NULL;
+    Nbody__Job *job = job_from_yaml(yaml, &error);
+    g_assert_no_error(error);
+    return job;
+}
+
+Run *run_create(Device *device, const char *yaml, const Particle *rows, uint64_t memory_limit) {
+    Run *run = g_new0(Run, 1);
+    run->job = parse(yaml);
+    run->file_rows = g_memdup2(rows, job_file_row_count(run->job) * sizeof(Particle));
+    run->host = (EngineHost){take_record, NULL, run};
+    run->series = g_array_new(false, false, sizeof(double));
+    run->absorbed_times = g_array_new(false, false, sizeof(double));
+    run->snapshots = g_array_new(false, false, sizeof(Particle));
+    run->final = g_array_new(false, false, sizeof(Particle));
+    run->absorbed = g_array_new(false, false, sizeof(Particle));
+    run->forces = g_array_new(false, false, sizeof(Force));
+    run->engine = engine_create(device, run->job, run->file_rows, memory_limit, &run->error);
+    run->status = run->engine ? ENGINE_RUNNING : ENGINE_FAILED;
+    return run;
+}
+
+void run_complete(Run *run, uint64_t batch) {
+    while (run->status == ENGINE_RUNNING)
+        run->status = engine_advance(run->engine, 1, batch, &run->host, &run->error);
+    if (g_error_matches(run->error, NBODY_ERROR, NBODY_ERROR_DEVICE))
+        g_error("%s", run->error->message);
+    if (!run->engine)
+        return;
+    g_autoptr(GError) error = NULL;
+    EngineStatus closed = engine_finish(run->engine, false, &run->host, &error);
+    g_assert_no_error(error);
+    g_assert_cmpint(closed, ==, ENGINE_DONE);
+}
+
+Run *run_job(Device *device, const Particle *rows, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *yaml = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    Run *run = run_create(device, yaml, rows, 0);
+    run_complete(run, UINT64_MAX);
+    return run;
+}
+
+void run_free(Run *run) {
+    engine_free(run->engine);
+    message_free(run->job);
+    g_free(run->file_rows);
+    g_clear_error(&run->error);
+    g_strfreev(run->columns);
+    GArray *arrays[] = {run->series, run->snapshots, run->final, run->absorbed, run->forces, run->absorbed_times};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_free(run);
+}
+
+typedef struct {
+    GByteArray *bytes;
+    size_t read;
+} Checkpoint;
+
+static bool checkpoint_write(void *context, const void *bytes, size_t size, GError **error G_GNUC_UNUSED) {
+    g_byte_array_append(((Checkpoint *)context)->bytes, bytes, (guint)size);
+    return true;
+}
+
+static bool checkpoint_read(void *context, void *bytes, size_t size, GError **error) {
+    Checkpoint *checkpoint = context;
+    if (size > checkpoint->bytes->len - checkpoint->read)
+        return refuse(error, NBODY_ERROR_FAILED, "the checkpoint ends early");
+    memcpy(bytes, checkpoint->bytes->data + checkpoint->read, size);
+    checkpoint->read += size;
+    return true;
+}
+
+void run_reload(Run *run, Device *device, const char *yaml) {
+    g_autoptr(GError) error = NULL;
+    Checkpoint checkpoint = {g_byte_array_new(), 0};
+    engine_save(run->engine, checkpoint_write, &checkpoint, &error);
+    g_assert_no_error(error);
+    g_assert_cmpuint(checkpoint.bytes->len, ==, engine_save_size(run->engine));
+    engine_free(run->engine);
+    if (yaml) {
+        message_free(run->job);
+        run->job = parse(yaml);
+    }
+    run->engine = engine_load(device, run->job, run->file_rows, 0, checkpoint_read, &checkpoint, &error);
+    g_assert_no_error(error);
+    g_assert_cmpuint(checkpoint.read, ==, checkpoint.bytes->len);
+    g_byte_array_unref(checkpoint.bytes);
+    g_clear_error(&run->error);
+    run->status = ENGINE_RUNNING;
+}
+
+size_t run_series_rows(const Run *run) {
+    return run->series->len / g_strv_length(run->columns);
+}
+
+double run_series(const Run *run, long row, const char *column) {
+    size_t columns = g_strv_length(run->columns), index = row < 0 ? run_series_rows(run) + row : (size_t)row;
+    g_assert_cmpuint(index, <, run_series_rows(run));
+    for (size_t i = 0; i < columns; i++)
+        if (strcmp(run->columns[i], column) == 0)
+            return g_array_index(run->series, double, index *columns + i);
+    g_error("the series has no column %s", column);
+}
+
+const Particle *run_particle(const Run *run, size_t index) {
+    g_assert_cmpuint(index, <, run->final->len);
+    return &g_array_index(run->final, Particle, index);
+}
+
+static bool same_bytes(GArray *a, GArray *b) {
+    return a->len == b->len && (a->len == 0 || !memcmp(a->data, b->data, (size_t)a->len * g_array_get_element_size(a)));
+}
+
+bool run_same(const Run *a, const Run *b) {
+    return same_bytes(a->series, b->series) && same_bytes(a->snapshots, b->snapshots) &&
+           same_bytes(a->final, b->final) && same_bytes(a->forces, b->forces) && same_bytes(a->absorbed, b->absorbed) &&
+           same_bytes(a->absorbed_times, b->absorbed_times);
+}

@@ -1,0 +1,174 @@
+// The direct sum against a long-double reference.
+#include "tests/engine/reference.h"
+#include "tests/engine/suite.h"
+
+enum { SAMPLE = 192 };
+
+// Counts for the gathered sum, and for the symmetric one, on both back ends.
+static const size_t both_paths[] = {700, 7001};
+
+static const Setting plain = {"gravity", "mixed", "direct", true, 3, 1e-4};
+
+// A unit cube or square, with unequal masses and charges of both signs.
+static Particle *cube(size_t count, int dimensions) {
+    g_autoptr(GRand) random = g_rand_new_with_seed((guint32)count);
+    Particle *rows = g_new0(Particle, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        for (int axis = 0; axis < dimensions; axis++)
+            rows[i].position[axis] = g_rand_double_range(random, -0.5, 0.5);
+        rows[i].mass = g_rand_double_range(random, 0.5, 1.5);
+        rows[i].charge = g_rand_double_range(random, 0.5, 1.5) * (i % 2 ? 1 : -1);
+        rows[i].weight = 1;
+    }
+    return rows;
+}
+
+static void place(Particle *row, double scale, double x) {
+    for (int axis = 0; axis < 3; axis++)
+        row->position[axis] *= scale;
+    row->position[0] += x;
+}
+
+static void check(Setting setting, const Particle *rows, size_t count) {
+    for (int precise = 0; precise < 2; precise++) {
+        setting.precision = precise ? "double" : "mixed";
+        double bound = precise ? 1e-12 : 1e-5;
+        ForceErrors errors = reference_errors(suite_device, setting, rows, count, SAMPLE);
+        if (!(errors.step <= bound && errors.output <= bound && errors.potential <= bound &&
+              errors.worst <= 10 * bound))
+            fail_msg("%zu particles, %s, %s, %dD: step %.2g, output %.2g, potential %.2g, worst %.2g", count,
+                     setting.law, setting.precision, setting.dimensions, errors.step, errors.output, errors.potential,
+                     errors.worst);
+    }
+}
+
+static void no_particle_and_no_force(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) run =
+        run_job(suite_device, NULL,
+                "{units: natural, time: {step: 1, steps: 3}, interaction: {law: gravity, softening: 0},"
+                " species: {p: {mass: 1}}, sources: [{species: p, per_time: 1e-9}]}");
+    assert_done(run);
+    assert_int_equal(run_series_rows(run), 4);
+    assert_int_equal(run->final->len, 0);
+    assert_near(run_series(run, -1, "potential_energy"), 0, 0);
+}
+
+// Warps, tiles, stages, the choice of team and of targets for each warp, the change of path, rows, and records.
+static void on_both_sides_of_every_boundary(void **state G_GNUC_UNUSED) {
+    const size_t boundaries[] = {2,    16,   32,   64,   128,  160,  256,  384,  512,
+                                 1024, 2048, 2112, 4096, 4224, 6144, 6176, 6400, 8000};
+    for (size_t i = 0; i < G_N_ELEMENTS(boundaries); i++) {
+        for (size_t count = boundaries[i] - 1; count <= boundaries[i] + 1; count++) {
+            g_autofree Particle *rows = cube(count, 3);
+            check(plain, rows, count);
+        }
+    }
+}
+
+// Several waves of warps and several launches on a GPU; the widest tiles and several pieces on a CPU.
+static void of_a_large_population(void **state G_GNUC_UNUSED) {
+    size_t count = strcmp(suite_backend, "cuda") == 0 ? 500001 : 16897;
+    g_autofree Particle *rows = cube(count, 3);
+    check(plain, rows, count);
+}
+
+static void of_each_law_plane_and_kind_of_strength(void **state G_GNUC_UNUSED) {
+    for (int variant = 0; variant < 16; variant++) {
+        size_t count = both_paths[variant % 2];
+        Setting setting = plain;
+        setting.dimensions = variant & 2 ? 2 : 3;
+        setting.law = variant & 4 ? "coulomb" : "gravity";
+        g_autofree Particle *rows = cube(count, setting.dimensions);
+        for (size_t i = 0; i < count; i++) {
+            rows[i].weight = variant & 8 ? 3 : 1 + (double)(i % 3);
+            if (variant & 8)
+                rows[i].mass = 0.7, rows[i].charge = -0.3;
+        }
+        check(setting, rows, count);
+    }
+}
+
+static void in_extreme_units(void **state G_GNUC_UNUSED) {
+    for (size_t p = 0; p < G_N_ELEMENTS(both_paths); p++) {
+        size_t count = both_paths[p];
+        g_autofree Particle *stars = cube(count, 3), *electrons = cube(count, 3);
+        for (size_t i = 0; i < count; i++) {
+            place(&stars[i], 1e17, 3e20);
+            stars[i].mass *= 1e30;
+            place(&electrons[i], 1e-9, 1e-3);
+            electrons[i].mass = ELECTRON_MASS;
+            electrons[i].charge *= ELEMENTARY_CHARGE;
+        }
+        check((Setting){"gravity", NULL, "direct", false, 3, 0}, stars, count);
+        check((Setting){"coulomb", NULL, "direct", false, 3, 1e-13}, electrons, count);
+    }
+}
+
+static void of_two_micrometre_clouds_a_metre_apart(void **state G_GNUC_UNUSED) {
+    for (int variant = 0; variant < 4; variant++) {
+        size_t count = both_paths[variant % 2];
+        g_autofree Particle *rows = cube(count, 3);
+        for (size_t i = 0; i < count; i++) {
+            place(&rows[i], 1e-6, variant & 2 ? (double)(i % 2) : (double)(2 * i >= count));
+            rows[i].mass = ELECTRON_MASS;
+            rows[i].charge = -ELEMENTARY_CHARGE;
+        }
+        check((Setting){"coulomb", NULL, "direct", false, 3, 0}, rows, count);
+    }
+}
+
+// The sample always has the first particle and the last, so those are the odd ones out.
+static void of_a_tight_pair_an_outlier_and_a_giant(void **state G_GNUC_UNUSED) {
+    for (int variant = 0; variant < 8; variant++) {
+        size_t count = both_paths[variant % 2];
+        g_autofree Particle *rows = cube(count, 3);
+        Setting setting = plain;
+        setting.softening = 0;
+        if (variant / 2 < 2) {
+            rows[count - 1] = rows[0];
+            rows[count - 1].position[1] += variant / 2 ? 1e-13 : 1e-6;
+        } else if (variant / 2 == 2) {
+            place(&rows[0], 1, 1e6);
+            place(&rows[count - 1], 1, -1e25);
+        } else {
+            rows[0].mass = 1e40;
+        }
+        check(setting, rows, count);
+    }
+}
+
+static void of_coincident_particles(void **state G_GNUC_UNUSED) {
+    for (int variant = 0; variant < 8; variant++) {
+        size_t count = both_paths[variant % 2];
+        g_autofree Particle *rows = cube(count, 3);
+        for (size_t i = 0; i < count; i++)
+            memmove(rows[i].position, rows[variant & 2 ? 0 : i / 4 * 4].position, sizeof rows[i].position);
+        Setting setting = plain;
+        setting.softening = variant & 4 ? 1e-12 : 0;
+        check(setting, rows, count);
+    }
+}
+
+static void with_softening_wider_than_the_cloud(void **state G_GNUC_UNUSED) {
+    for (size_t p = 0; p < G_N_ELEMENTS(both_paths); p++) {
+        g_autofree Particle *rows = cube(both_paths[p], 3);
+        Setting setting = plain;
+        setting.softening = 1e3;
+        check(setting, rows, both_paths[p]);
+    }
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_particle_and_no_force),
+        cmocka_unit_test(on_both_sides_of_every_boundary),
+        cmocka_unit_test(of_a_large_population),
+        cmocka_unit_test(of_each_law_plane_and_kind_of_strength),
+        cmocka_unit_test(in_extreme_units),
+        cmocka_unit_test(of_two_micrometre_clouds_a_metre_apart),
+        cmocka_unit_test(of_a_tight_pair_an_outlier_and_a_giant),
+        cmocka_unit_test(of_coincident_particles),
+        cmocka_unit_test(with_softening_wider_than_the_cloud),
+    };
+    return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));
+}

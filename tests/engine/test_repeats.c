@@ -1,0 +1,150 @@
+// The same job gives the same bytes, however it is run.
+#include "tests/engine/suite.h"
+
+// It grows from a few particles, through every size of team and both direct sums, to its limit, and uses every feature.
+#define BUSY                                                                                                           \
+    "{seed: %d, units: natural, time: {step: 0.02, steps: %d},"                                                        \
+    " interaction: {law: coulomb, softening: 0.05, solver: direct, precision: %s},"                                    \
+    " species: {e: {mass: 1, charge: -0.01}, ion: {mass: 50, charge: 0.01}},"                                          \
+    " particles: [{species: e, count: 5, shape: ball, size: 0.3}],"                                                    \
+    " sources: [{species: e, per_time: 70, shape: cube, size: 0.2}],"                                                  \
+    " field: {electric: [0, 0, -400], magnetic: [30, 0, 0]},"                                                          \
+    " walls: {z: {min: -1, max: 0.45, kind: absorb}, x: {min: -0.4, max: 0.4, kind: reflect}},"                        \
+    " rules: [{species: e, create: [e, ion], per_time: 8, spread: 0.05},"                                              \
+    " {species: e, create: [e], per_length: 3, born: comoving, spread: 0.01},"                                         \
+    " {species: ion, remove: true, per_step: 0.02}],"                                                                  \
+    " population: {limit: 7001, at_limit: saturate}, output: {%s}}"
+#define ALL_OUTPUT "snapshot_every: 17, forces: true"
+enum { STEPS = 44 };
+
+static Run *start(Device *device, int seed, int steps, const char *precision, const char *output) {
+    g_autofree char *yaml = g_strdup_printf(BUSY, seed, steps, precision, output);
+    return run_create(device, yaml, NULL, 0);
+}
+
+static Run *plain_run(const char *precision) {
+    Run *run = start(suite_device, 1, STEPS, precision, ALL_OUTPUT);
+    run_complete(run, UINT64_MAX);
+    assert_done(run);
+    assert_int_equal(run->final->len, 7001);
+    assert_true(run->absorbed->len > 0 && engine_progress(run->engine)->suppressed > 0);
+    return run;
+}
+
+static void across_runs_and_batch_sizes(void **state G_GNUC_UNUSED) {
+    const char *precisions[] = {"mixed", "double"};
+    const uint64_t batches[] = {UINT64_MAX, 1, 7};
+    for (size_t p = 0; p < G_N_ELEMENTS(precisions); p++) {
+        g_autoptr(Run) plain = plain_run(precisions[p]);
+        for (size_t i = 0; i < G_N_ELEMENTS(batches); i++) {
+            g_autoptr(Run) run = start(suite_device, 1, STEPS, precisions[p], ALL_OUTPUT);
+            run_complete(run, batches[i]);
+            assert_true(run_same(run, plain));
+        }
+    }
+}
+
+static void but_not_across_seeds(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) plain = plain_run("mixed");
+    g_autoptr(Run) other = start(suite_device, 2, STEPS, "mixed", ALL_OUTPUT);
+    run_complete(other, UINT64_MAX);
+    assert_false(run_same(other, plain));
+}
+
+static void across_thread_counts(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) plain = plain_run("mixed");
+    for (int threads = 1; threads <= 5; threads += 2) {
+        Device *device = harness_open(suite_backend, threads);
+        Run *run = start(device, 1, STEPS, "mixed", ALL_OUTPUT);
+        run_complete(run, UINT64_MAX);
+        assert_true(run_same(run, plain));
+        run_free(run);
+        device_close(device);
+    }
+}
+
+static void across_output_settings(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) plain = plain_run("mixed");
+    g_autoptr(Run) quiet = start(suite_device, 1, STEPS, "mixed", "series_every: 10, absorbed: false");
+    run_complete(quiet, UINT64_MAX);
+    assert_int_equal(quiet->final->len, plain->final->len);
+    assert_memory_equal(quiet->final->data, plain->final->data, plain->final->len * sizeof(Particle));
+    assert_int_equal(quiet->absorbed->len, 0);
+    assert_int_equal(run_series_rows(quiet), STEPS / 10 + 2);
+    assert_near(run_series(quiet, 3, "kinetic_energy"), run_series(plain, 30, "kinetic_energy"), 0);
+    for (long row = 0; row <= STEPS; row++)
+        assert_int_equal(isfinite(run_series(plain, row, "potential_energy")), row % 17 == 0 || row == STEPS);
+}
+
+static void across_checkpoints_while_another_job_shares_the_device(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) plain = plain_run("mixed");
+    g_autoptr(Run) run = start(suite_device, 1, STEPS, "mixed", ALL_OUTPUT);
+    g_autoptr(Run) other = start(suite_device, 9, STEPS, "double", "");
+    while (run->status == ENGINE_RUNNING) {
+        run_reload(run, suite_device, NULL);
+        run->status = engine_advance(run->engine, 1, 3, &run->host, &run->error);
+        engine_advance(other->engine, 1, 1, &other->host, &other->error);
+    }
+    run_complete(run, 1);
+    assert_true(run_same(run, plain));
+}
+
+static bool drop_record(void *context G_GNUC_UNUSED, const Nbody__Record *record G_GNUC_UNUSED) {
+    return true;
+}
+
+static void when_a_finished_job_is_extended(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) plain = plain_run("mixed");
+    g_autoptr(Run) run = start(suite_device, 1, 30, "mixed", ALL_OUTPUT);
+    while (engine_advance(run->engine, 1, UINT64_MAX, &run->host, NULL) == ENGINE_RUNNING)
+        continue;
+    assert_int_equal(engine_finish(run->engine, false, &(EngineHost){drop_record, NULL, NULL}, NULL), ENGINE_DONE);
+    g_autofree char *longer = g_strdup_printf(BUSY, 1, STEPS, "mixed", ALL_OUTPUT);
+    run_reload(run, suite_device, longer);
+    run_complete(run, UINT64_MAX);
+    assert_true(run_same(run, plain));
+}
+
+typedef struct {
+    EngineHost inner;
+    int calls, refuse_at;
+} Fickle;
+
+static bool fickle_heartbeat(void *context) {
+    Fickle *fickle = context;
+    return ++fickle->calls != fickle->refuse_at;
+}
+
+static bool fickle_emit(void *context, const Nbody__Record *record) {
+    Fickle *fickle = context;
+    return fickle_heartbeat(fickle) && fickle->inner.emit(fickle->inner.context, record);
+}
+
+static void across_interruptions(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) plain = plain_run("mixed");
+    g_autoptr(Run) run = start(suite_device, 1, STEPS, "mixed", ALL_OUTPUT);
+    int interruptions = 0;
+    for (; run->status != ENGINE_DONE; interruptions++) {
+        Fickle fickle = {run->host, 0, 1 << interruptions % 6};
+        run_reload(run, suite_device, NULL);
+        run->status = engine_advance(run->engine, 100, UINT64_MAX,
+                                     &(EngineHost){fickle_emit, fickle_heartbeat, &fickle}, &run->error);
+        assert_int_not_equal(run->status, ENGINE_FAILED);
+    }
+    assert_true(interruptions > 5);
+    run_complete(run, 1);
+    assert_true(run_same(run, plain));
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(across_runs_and_batch_sizes),
+        cmocka_unit_test(but_not_across_seeds),
+        cmocka_unit_test(across_thread_counts),
+        cmocka_unit_test(across_output_settings),
+        cmocka_unit_test(across_checkpoints_while_another_job_shares_the_device),
+        cmocka_unit_test(when_a_finished_job_is_extended),
+        cmocka_unit_test(across_interruptions),
+    };
+    return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));
+}
