@@ -1,0 +1,23 @@
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(daemon_libraries REQUIRED IMPORTED_TARGET libuv sqlite3 libsystemd)
+
+# The formats of the state folder, which the daemon and the worker share.
+add_library(nbody_state STATIC files.c spool.c)
+target_link_libraries(nbody_state PUBLIC nbody_proto PkgConfig::xxhash)
+
+add_library(nbody_daemon STATIC
+  channel.c config.c connection.c database.c entries.c entry.c listen.c log.c recovery.c scheduler.c service.c share.c store.c
+  supervisor.c turns.c user.c
+  requests/admin.c requests/control.c requests/follow.c requests/query.c requests/submit.c)
+target_link_libraries(nbody_daemon PUBLIC nbody_state PkgConfig::daemon_libraries)
+file(RELATIVE_PATH worker_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/nbodyd)
+target_compile_definitions(nbody_daemon PRIVATE WORKER_FOLDER="${worker_folder}")
+
+add_executable(nbodyd main.c)
+target_link_libraries(nbodyd PRIVATE nbody_daemon)
+
+if(TARGET nbody_engine)
+  add_executable(nbody-worker worker/checkpoint.c worker/main.c worker/turn.c)
+  target_link_libraries(nbody-worker PRIVATE nbody_state nbody_engine)
+  add_dependencies(nbodyd nbody-worker)
+endif()

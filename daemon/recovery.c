@@ -1,0 +1,140 @@
+// Takes the state folder over from the last daemon, however that one ended.
+#include "daemon/entry.h"
+#include "daemon/files.h"
+#include "daemon/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    RESERVE_BYTES = 16 << 20,
+    LOCK_POLL_MICROSECONDS = 10000,
+    HANDOVER_SECONDS = 10, // for a private daemon whose client has died to write its checkpoint
+    WORKER_EXIT_SECONDS = 60,
+};
+
+static bool enter_folder(const char *path, GError **error) {
+    struct stat status;
+    if (g_mkdir_with_parents(path, 0700) != 0 || chdir(path) != 0 || stat(".", &status) != 0)
+        return file_fail(error, "use the state folder", path);
+    if (status.st_uid != geteuid() && access(".", W_OK) != 0)
+        return refuse(error, NBODY_ERROR_DENIED, "the state folder %s belongs to another user", path);
+    // Only a folder that is the daemon's own is closed to others, not one such as /tmp that was named by mistake.
+    if ((status.st_mode & S_ISVTX) != 0)
+        return refuse(error, NBODY_ERROR_DENIED, "the state folder %s is a shared one: name a folder inside it", path);
+    if ((status.st_mode & 0077) != 0 && chmod(".", 0700) != 0)
+        return file_fail(error, "keep other users out of", path);
+    if (g_mkdir_with_parents(FOLDER_JOBS, 0700) != 0 || g_mkdir_with_parents(FOLDER_ROWS, 0700) != 0)
+        return file_fail(error, "make folders in", path);
+    return true;
+}
+
+// The descriptor stays open for as long as the process lives.
+static int take_lock(const char *folder, const char *name, double patience, const char *holder, GError **error) {
+    int fd = file_open_to_write(name, error);
+    for (double deadline = seconds_monotonic() + patience; fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0;) {
+        if (errno != EWOULDBLOCK)
+            file_fail(error, "lock", folder);
+        else if (seconds_monotonic() >= deadline)
+            g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED, "the state folder %s is in use by %s", folder, holder);
+        if (*error) {
+            close(fd);
+            return -1;
+        }
+        g_usleep(LOCK_POLL_MICROSECONDS);
+    }
+    return fd;
+}
+
+static void remove_unclaimed_rows(Store *store) {
+    g_autoptr(GDir) folder = g_dir_open(FOLDER_ROWS, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        uint64_t submission = g_ascii_strtoull(name, NULL, 10);
+        Path path = path_of_rows(submission);
+        if (!database_has_submission(store, submission) && !store_has_failed(store))
+            unlink(path.text);
+    }
+}
+
+static void prepare(Store *store, void *unused) {
+    (void)unused;
+    database_prepare(store);
+    remove_unclaimed_rows(store);
+}
+
+static void read_users(Store *store, Service *service) {
+    g_autoptr(GArray) totals = g_array_new(false, false, sizeof(TotalRow));
+    database_totals(store, totals);
+    for (size_t i = 0; i < totals->len; i++) {
+        const TotalRow *total = &g_array_index(totals, TotalRow, i);
+        User *user = user_get(service, total->uid);
+        user->jobs[MIN(total->state, STATE_COUNT - 1)] += total->count;
+        user_add_bytes(user, total->bytes);
+    }
+    g_autoptr(GArray) usages = g_array_new(false, false, sizeof(UsageRow));
+    database_usages(store, usages);
+    for (size_t i = 0; i < usages->len; i++) {
+        const UsageRow *usage = &g_array_index(usages, UsageRow, i);
+        User *user = user_get(service, usage->uid);
+        user->share.usage = usage->usage;
+        user->device_seconds = user->saved_seconds = usage->device_seconds;
+        share_decay(&user->share, MAX(0, seconds_since_1970() - usage->saved_at), service->config.half_life);
+    }
+}
+
+typedef struct {
+    Service *service;
+    GPtrArray *active;  // entries, newest first
+    GPtrArray *parents; // for each, the entry that it waits for, or NULL
+} Recovery;
+
+static void read_state(Store *store, void *context) {
+    Recovery *recovery = context;
+    Service *service = recovery->service;
+    service->last_id = database_setting(store, "last_id");
+    service->draining = database_setting(store, "draining");
+    read_users(store, service);
+
+    Nbody__List list = NBODY__LIST__INIT;
+    list.which = NBODY__LIST__WHICH__ACTIVE;
+    list.limit = UINT32_MAX;
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+    database_list(store, &list, 0, SIZE_MAX, jobs);
+    for (size_t i = 0; i < jobs->len; i++) {
+        Nbody__StoredJob *stored = jobs->pdata[i];
+        Nbody__StoredJob *parent = stored->blocked ? database_job(store, stored->info->after) : NULL;
+        g_ptr_array_add(recovery->active, entry_adopt(service, stored));
+        g_ptr_array_add(recovery->parents, parent ? entry_adopt(service, parent) : NULL);
+    }
+}
+
+bool service_recover(Service *service, GError **error) {
+    const Config *config = &service->config;
+    // The socket's path is the only one that is used after the working directory has changed.
+    g_autofree char *socket = g_canonicalize_filename(config->socket, NULL);
+    text_replace(&service->config.socket, socket);
+    const char *folder = config->state_dir;
+    if (!enter_folder(folder, error) ||
+        take_lock(folder, "daemon.lock", config->private_daemon ? HANDOVER_SECONDS : 0, "another nbodyd", error) < 0)
+        return false;
+    // The workers of a daemon that was killed follow it within moments, but until then they can write.
+    service->worker_lock = take_lock(folder, "workers.lock", WORKER_EXIT_SECONDS, "a worker that does not exit", error);
+    if (service->worker_lock < 0)
+        return false;
+
+    g_autoptr(GPtrArray) active = g_ptr_array_new_with_free_func((GDestroyNotify)entry_release);
+    g_autoptr(GPtrArray) parents = g_ptr_array_new_with_free_func((GDestroyNotify)entry_release);
+    service->store = store_open(&service->loop, config->private_daemon ? 0 : RESERVE_BYTES, error);
+    if (!service->store || !store_run_now(service->store, prepare, NULL, error) ||
+        !store_run_now(service->store, read_state, &(Recovery){service, active, parents}, error) ||
+        !folder_sync(".", error))
+        return false;
+    for (size_t i = active->len; i-- > 0;)
+        entry_activate(active->pdata[i], parents->pdata[i]);
+    if (active->len > 0)
+        log_line(LOG_INFO, "carrying on with %u jobs", active->len);
+    return true;
+}

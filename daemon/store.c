@@ -1,0 +1,228 @@
+#include "daemon/store.h"
+
+#include "daemon/files.h"
+#include "daemon/log.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define DATABASE_PATH "queue.db"
+#define RESERVE_PATH "reserve"
+enum { RESERVE_STEP_BYTES = 1 << 20, RETRY_MICROSECONDS = 250000 };
+
+typedef struct {
+    StorePolicy policy;
+    StoreWork work;
+    StoreDone done;
+    void *context;
+    char *failure;
+} Operation;
+
+struct Store {
+    GThread *thread;
+    GAsyncQueue *posted;
+    GAsyncQueue *finished;
+    uv_async_t wake;
+    Operation last; // posted to end the thread
+
+    // The rest belongs to the thread.
+    sqlite3 *database;
+    GHashTable *statements; // address of the SQL -> sqlite3_stmt
+    GQueue refused;         // STORE_INSIST operations that wait for the disk, oldest first
+    char *failure;          // of the transaction under way
+    bool out_of_room;
+    int reserve;
+    uint64_t reserve_bytes;
+};
+
+void store_fail(Store *store, const char *message) {
+    if (!store->failure)
+        store->failure = g_strdup_printf("the daemon's database failed: %s", message);
+}
+
+bool store_has_failed(const Store *store) {
+    return store->failure != NULL;
+}
+
+static void note_error(Store *store) {
+    int code = sqlite3_errcode(store->database);
+    store->out_of_room |= code == SQLITE_FULL || code == SQLITE_IOERR;
+    store_fail(store, sqlite3_errmsg(store->database));
+}
+
+sqlite3_stmt *store_query(Store *store, const char *sql, const char *types, ...) {
+    if (store->failure)
+        return NULL;
+    sqlite3_stmt *query = g_hash_table_lookup(store->statements, sql);
+    if (!query && sqlite3_prepare_v2(store->database, sql, -1, &query, NULL) != SQLITE_OK) {
+        note_error(store);
+        return NULL;
+    }
+    g_hash_table_insert(store->statements, (void *)sql, query);
+    sqlite3_reset(query);
+    va_list arguments;
+    va_start(arguments, types);
+    for (int i = 0; types[i]; i++) {
+        if (types[i] == 'u') {
+            sqlite3_bind_int64(query, i + 1, (int64_t)va_arg(arguments, uint64_t));
+        } else if (types[i] == 'd') {
+            sqlite3_bind_double(query, i + 1, va_arg(arguments, double));
+        } else {
+            GBytes *bytes = va_arg(arguments, GBytes *);
+            ProtobufCBinaryData blob = bytes ? bytes_as_field(bytes) : (ProtobufCBinaryData){0};
+            sqlite3_bind_blob64(query, i + 1, blob.data, blob.len, SQLITE_STATIC);
+        }
+    }
+    va_end(arguments);
+    return query;
+}
+
+bool store_next_row(Store *store, sqlite3_stmt *query) {
+    int result = query && !store->failure ? sqlite3_step(query) : SQLITE_DONE;
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        note_error(store);
+    return result == SQLITE_ROW;
+}
+
+GBytes *store_column_bytes(sqlite3_stmt *query, int column) {
+    const void *blob = sqlite3_column_blob(query, column);
+    return g_bytes_new(blob, sqlite3_column_bytes(query, column));
+}
+
+void store_refill_reserve(Store *store, void *unused) {
+    (void)unused;
+    for (uint64_t size = file_size(RESERVE_PATH); size < store->reserve_bytes; size += RESERVE_STEP_BYTES)
+        if (posix_fallocate(store->reserve, size, RESERVE_STEP_BYTES) != 0)
+            break;
+}
+
+static bool spend_reserve(Store *store) {
+    uint64_t size = file_size(RESERVE_PATH);
+    return size > 0 && ftruncate(store->reserve, size - MIN(size, RESERVE_STEP_BYTES)) == 0;
+}
+
+// Runs `count` operations as one transaction, and leaves store->failure set if it was rolled back.
+static bool transact(Store *store, const GList *first, size_t count) {
+    do {
+        g_clear_pointer(&store->failure, g_free);
+        store->out_of_room = false;
+        store_execute(store, "BEGIN", "");
+        const GList *link = first;
+        for (size_t i = 0; i < count; i++, link = link->next) {
+            Operation *operation = link->data;
+            if (operation->work)
+                operation->work(store, operation->context);
+        }
+        // A query that was left before its last row would keep the log from being recycled.
+        for (sqlite3_stmt *query = NULL; (query = sqlite3_next_stmt(store->database, query));)
+            sqlite3_reset(query);
+        store_execute(store, "COMMIT", "");
+        if (!sqlite3_get_autocommit(store->database))
+            sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+    } while (store->out_of_room && spend_reserve(store));
+    return !store->failure;
+}
+
+// The slow way, for a disk that fails: what can be done is done, and writes that must be made keep their order.
+static void run_singly(Store *store, GQueue *group) {
+    bool was_stuck = store->refused.length > 0;
+    while (store->refused.length > 0 && transact(store, store->refused.head, 1))
+        g_async_queue_push(store->finished, g_queue_pop_head(&store->refused));
+    while (group->length > 0) {
+        Operation *operation = g_queue_peek_head(group);
+        bool insist = operation->policy == STORE_INSIST;
+        bool done = !(insist && store->refused.length > 0) && transact(store, group->head, 1);
+        g_queue_pop_head(group);
+        if (!done && insist) {
+            if (!was_stuck)
+                log_line(LOG_ERR, "%s; trying again until it works", store->failure);
+            was_stuck = true;
+            g_queue_push_tail(&store->refused, operation);
+        } else {
+            operation->failure = done ? NULL : g_strdup(store->failure);
+            g_async_queue_push(store->finished, operation);
+        }
+    }
+}
+
+static void *run_thread(void *context) {
+    Store *store = context;
+    for (bool last = false; !last;) {
+        GQueue group = G_QUEUE_INIT;
+        Operation *operation = store->refused.length > 0 ? g_async_queue_timeout_pop(store->posted, RETRY_MICROSECONDS)
+                                                         : g_async_queue_pop(store->posted);
+        for (; operation && operation != &store->last; operation = g_async_queue_try_pop(store->posted))
+            g_queue_push_tail(&group, operation);
+        last = operation != NULL;
+        if (store->refused.length > 0 || !transact(store, group.head, group.length))
+            run_singly(store, &group);
+        while (group.length > 0)
+            g_async_queue_push(store->finished, g_queue_pop_head(&group));
+        uv_async_send(&store->wake);
+    }
+    return NULL;
+}
+
+static void on_finished(uv_async_t *wake) {
+    Store *store = wake->data;
+    for (Operation *operation; (operation = g_async_queue_try_pop(store->finished));) {
+        if (operation->done)
+            operation->done(operation->context, operation->failure);
+        g_free(operation->failure);
+        g_free(operation);
+    }
+}
+
+void store_post(Store *store, StorePolicy policy, StoreWork work, StoreDone done, void *context) {
+    Operation *operation = g_new(Operation, 1);
+    *operation = (Operation){policy, work, done, context, NULL};
+    g_async_queue_push(store->posted, operation);
+}
+
+bool store_run_now(Store *store, StoreWork work, void *context, GError **error) {
+    GList link = {.data = &(Operation){.work = work, .context = context}};
+    return transact(store, &link, 1) || refuse(error, NBODY_ERROR_FAILED, "%s", store->failure);
+}
+
+static bool open_database(Store *store, GError **error) {
+    // With an exclusive lock the log needs no shared memory, so the folder may be on NFS.
+    static const char pragmas[] = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = FULL;"
+                                  "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+                                  "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST";
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int result = sqlite3_open_v2(DATABASE_PATH, &store->database, flags, NULL);
+    if (result == SQLITE_OK) {
+        do
+            result = sqlite3_exec(store->database, pragmas, NULL, NULL, NULL);
+        while ((result == SQLITE_FULL || result == SQLITE_IOERR) && spend_reserve(store));
+    }
+    return result == SQLITE_OK ||
+           refuse(error, NBODY_ERROR_FAILED, "cannot open " DATABASE_PATH ": %s", sqlite3_errmsg(store->database));
+}
+
+Store *store_open(uv_loop_t *loop, uint64_t reserve_bytes, GError **error) {
+    Store *store = g_new0(Store, 1);
+    store->reserve_bytes = reserve_bytes;
+    store->reserve = reserve_bytes > 0 ? file_open_to_write(RESERVE_PATH, NULL) : -1;
+    if (!open_database(store, error)) {
+        sqlite3_close(store->database);
+        g_free(store);
+        return NULL;
+    }
+    store_refill_reserve(store, NULL);
+    store->statements = g_hash_table_new(NULL, NULL);
+    store->posted = g_async_queue_new();
+    store->finished = g_async_queue_new();
+    uv_async_init(loop, &store->wake, on_finished);
+    store->wake.data = store;
+    store->thread = g_thread_new("store", run_thread, store);
+    return store;
+}
+
+void store_close(Store *store) {
+    g_async_queue_push(store->posted, &store->last);
+    g_thread_join(store->thread);
+    for (sqlite3_stmt *query; (query = sqlite3_next_stmt(store->database, NULL));)
+        sqlite3_finalize(query);
+    sqlite3_close(store->database);
+}
