@@ -176,7 +176,8 @@ static void find_earlier(Store *store, void *context) {
 static void stage(Store *store, void *context) {
     Submission *submission = context;
     // A retry can overtake the attempt that it repeats.
-    find_earlier(store, submission);
+    if (submission->is_complete)
+        find_earlier(store, submission);
     if (submission->earlier.id != 0)
         return;
     for (size_t i = submission->staged; i < submission->members->len; i++) {
@@ -190,9 +191,6 @@ static void stage(Store *store, void *context) {
 static void on_staged(void *context, const char *failure) {
     Submission *submission = context;
     Connection *connection = submission->connection;
-    // The client of an upload that is under way expects no answer yet, so one that was overtaken is still read.
-    if (!submission->is_complete && submission->is_uploading)
-        submission->earlier.id = 0;
     if (has_ended(submission, failure))
         return;
     for (; submission->staged < submission->members->len; submission->staged++) {
