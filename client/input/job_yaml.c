@@ -388,6 +388,13 @@ JobDraft *job_draft_copy(const Nbody__Job *job, const char *origin) {
     return draft_create(message_copy(job), origin);
 }
 
+JobDraft *job_draft_branch(const JobDraft *draft) {
+    JobDraft *branch = g_new(JobDraft, 1);
+    *branch = (JobDraft){message_copy(draft->job), g_strdup(draft->origin), g_hash_table_ref(draft->places),
+                         g_strdup(draft->key_with_unit)};
+    return branch;
+}
+
 JobDraft *job_draft_parse(const char *text, size_t size, const char *origin, GError **error) {
     g_autoptr(JobDraft) draft = draft_create(message_create(&nbody__job__descriptor), origin);
     Reader reader = {.draft = draft, .error = error};

@@ -15,6 +15,7 @@ typedef struct {
 
 JobDraft *job_draft_parse(const char *text, size_t size, const char *origin, GError **error);
 JobDraft *job_draft_copy(const Nbody__Job *job, const char *origin);
+JobDraft *job_draft_branch(const JobDraft *draft); // for the members of a sweep, which set the same keys
 void job_draft_free(JobDraft *draft);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobDraft, job_draft_free)
 

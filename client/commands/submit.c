@@ -1,0 +1,71 @@
+// submit and check: the commands that read a job and write no results.
+#include "client/commands/commands.h"
+#include "client/input/job_file.h"
+#include "client/output/json.h"
+#include "client/output/terminal.h"
+#include "client/output/yaml.h"
+#include "client/requests.h"
+
+#include <inttypes.h>
+
+bool command_submit(const Options *options, char **arguments, GError **error) {
+    uint64_t after = 0;
+    if (options->after && !parse_id(options->after, &after, error))
+        return false;
+    g_autoptr(GPtrArray) jobs = job_file_load(arguments[0], options->settings, options->sweeps, error);
+    g_autoptr(Connection) connection = jobs ? connection_open(options, error) : NULL;
+    uint64_t first = connection ? request_submit(connection, jobs, after, error) : 0;
+    if (!first)
+        return false;
+    if (options->json) {
+        json_t *ids = json_array();
+        for (guint i = 0; i < jobs->len; i++)
+            json_array_append_new(ids, json_integer((json_int_t)(first + i)));
+        json_print(json_pack("{sIso}", "id", (json_int_t)first, "ids", ids));
+        return true;
+    }
+    for (guint i = 0; i < jobs->len; i++)
+        printf("%" PRIu64 "\n", first + i);
+    return true;
+}
+
+static bool can_grow(const Nbody__Job *job) {
+    for (size_t i = 0; i < job->n_rules; i++)
+        if (job->rules[i]->n_create)
+            return true;
+    return job->n_sources > 0;
+}
+
+static void print_need(const Nbody__Job *job, uint64_t particles, const char *when) {
+    g_autofree char *size = terminal_size(job_memory_need(job, particles));
+    printf("# Device memory %s: about %s for %" PRIu64 " particle%s.\n", when, size, particles,
+           particles == 1 ? "" : "s");
+}
+
+bool command_check(const Options *options, char **arguments, GError **error) {
+    g_autoptr(GPtrArray) jobs = job_file_load(arguments[0], options->settings, NULL, error);
+    if (!jobs)
+        return false;
+    const LoadedJob *loaded = jobs->pdata[0];
+    Nbody__Job *job = loaded->job;
+    job->has_seed = loaded->has_own_seed;
+    uint64_t initial = job_initial_count(job), limit = job->population->limit;
+    if (options->json) {
+        json_print(json_pack("{sosIsIs{sIso?}}", "job", json_from_message(job), "steps",
+                             (json_int_t)job_step_count(job), "particles", (json_int_t)initial, "memory_bytes", "start",
+                             (json_int_t)job_memory_need(job, initial), "limit",
+                             limit ? json_integer((json_int_t)job_memory_need(job, limit)) : NULL));
+        return true;
+    }
+    g_autofree char *text = job_to_yaml(job);
+    fputs(text, stdout);
+    if (!job->has_seed)
+        puts("# The seed is drawn at submission.");
+    printf("# Steps: at most %" PRIu64 ".\n", job_step_count(job));
+    print_need(job, initial, "at the start");
+    if (limit)
+        print_need(job, limit, "at population.limit");
+    else if (can_grow(job))
+        puts("# There is no population.limit: the job fails if it outgrows the device's memory.");
+    return true;
+}

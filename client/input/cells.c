@@ -1,0 +1,94 @@
+#include "client/input/cells.h"
+
+#include <glib.h>
+#include <string.h>
+
+enum { MAX_COPY_BYTES = 100 };
+
+static bool is_line_end(char c) {
+    return c == '\n' || c == '\r';
+}
+
+static bool is_blank(char c, char delimiter) {
+    return c == ' ' || (c == '\t' && delimiter != '\t');
+}
+
+static const char *skip_blanks(const char *at, const char *end, char delimiter) {
+    while (at < end && is_blank(*at, delimiter))
+        at++;
+    return at;
+}
+
+void cells_skip_line(TextCursor *cursor) {
+    const char *at = cursor->at;
+    while (at < cursor->end && !is_line_end(*at))
+        at++;
+    at += at < cursor->end && *at == '\r';
+    at += at < cursor->end && *at == '\n';
+    cursor->at = at;
+    cursor->line++;
+}
+
+bool cells_skip_comment_mark(TextCursor *cursor) {
+    const char *at = skip_blanks(cursor->at, cursor->end, ' ');
+    if (at == cursor->end || *at != '#')
+        return false;
+    while (at < cursor->end && *at == '#')
+        at++;
+    cursor->at = at;
+    return true;
+}
+
+// `at` is past the opening quote. Gives the closing one, or NULL.
+static const char *find_closing_quote(const char *at, const char *end, size_t *line) {
+    for (; at < end; at++) {
+        *line += *at == '\n';
+        if (*at == '"' && (at + 1 == end || at[1] != '"'))
+            return at;
+        at += *at == '"';
+    }
+    return NULL;
+}
+
+static const char *find_plain_end(const char *at, const char *end, char delimiter) {
+    char other = delimiter == ' ' ? '\t' : delimiter;
+    // One comparison dismisses a digit.
+    while (at < end &&
+           ((unsigned char)(*at - '-') <= '9' - '-' || !(*at == delimiter || *at == other || is_line_end(*at))))
+        at++;
+    return at;
+}
+
+void cells_read_row(TextCursor *cursor, char delimiter, CellRow *row) {
+    row->count = row->filled = 0;
+    row->line = cursor->line;
+    row->is_broken = false;
+    const char *at = cursor->at, *end = cursor->end;
+    for (bool more = true; more;) {
+        at = skip_blanks(at, end, delimiter);
+        size_t line = cursor->line;
+        bool is_quoted = at < end && *at == '"';
+        const char *closing = is_quoted ? find_closing_quote(at + 1, end, &line) : NULL;
+        const char *start = closing ? skip_blanks(at + 1, closing, ' ') : at;
+        at = find_plain_end(closing ? closing + 1 : at, end, delimiter);
+        const char *stop = closing ? closing : at;
+        row->is_broken |= is_quoted && (!closing || skip_blanks(closing + 1, at, ' ') != at);
+        cursor->line = closing ? line : cursor->line;
+        while (stop > start && is_blank(stop[-1], ' '))
+            stop--;
+        if (row->count < MAX_CELLS)
+            row->cells[row->count] = (Cell){start, (size_t)(stop - start)};
+        row->count++;
+        row->filled = stop > start ? row->count : row->filled;
+        more = at < end && !is_line_end(*at);
+        at += more;
+    }
+    cursor->at = at;
+    cells_skip_line(cursor);
+}
+
+char *cell_copy(Cell cell) {
+    GString *text = g_string_new_len(cell.text, (gssize)MIN(cell.length, MAX_COPY_BYTES));
+    g_string_replace(text, "\"\"", "\"", 0);
+    return g_string_free(text, false);
+}

@@ -1,0 +1,24 @@
+// Turns a job file, its particle files and the command line into resolved jobs.
+#pragma once
+
+#include "proto/job.h"
+
+enum { SWEEP_MAX_JOBS = 100000 };
+
+typedef struct {
+    Nbody__Job *job;
+    GBytes *rows;      // the Particles of its files; the very same object as the job before has, if they share them
+    char **settings;   // what sets it apart in its sweep: "KEY=VALUE"
+    bool has_own_seed; // as opposed to a drawn one
+} LoadedJob;
+
+// `path` may be "-". `settings` are "KEY=VALUE" and `sweeps` "KEY=A,B,C"; either may be NULL.
+// Gives a LoadedJob for each combination, with the last sweep's key varying fastest.
+GPtrArray *job_file_load(const char *path, char **settings, char **sweeps, GError **error);
+
+// Makes the job's file entries describe their rows as loaded: each names a file of its own in inputs/, in the job's
+// units and with no offsets. Doing it again changes nothing.
+void job_adopt_inputs(Nbody__Job *job);
+
+// A name that a user chose, as the name of a file that is not hidden, an option or in another folder.
+char *file_name_from(const char *name);

@@ -1,0 +1,147 @@
+#include "client/local_run.h"
+
+#include "client/input/job_file.h"
+#include "client/output/json.h"
+#include "client/output/terminal.h"
+#include "proto/fields.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <string.h>
+
+static const char state_name[] = ".nbody";
+enum { ONLY_JOB = 1, OPEN_FOLDERS = 16 };
+
+// Whether a job's course is the same, up to where it ends, under any limit.
+static bool limit_only_ends(const Nbody__Job *job) {
+    return job->population->at_limit == NBODY__POPULATION__AT_LIMIT__FAIL ||
+           job->population->at_limit == NBODY__POPULATION__AT_LIMIT__STOP;
+}
+
+// A folder's identity is this, then the seed. It covers all that must stay the same for a run to carry on.
+static char *identity_prefix(const LoadedJob *loaded) {
+    g_autoptr(Nbody__Job) job = message_copy(loaded->job);
+    job->has_seed = job->time->has_end = job->time->has_steps = false;
+    job->population->has_limit = job->population->has_limit && !limit_only_ends(job);
+    g_autoptr(GByteArray) packed = g_byte_array_new();
+    frame_append(packed, &job->base);
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
+    g_checksum_update(checksum, packed->data, packed->len);
+    size_t size;
+    const uint8_t *rows = g_bytes_get_data(loaded->rows, &size);
+    for (size_t done = 0; done < size; done += 1 << 30)
+        g_checksum_update(checksum, rows + done, (gssize)MIN(size - done, 1 << 30));
+    return g_strdup_printf("local %s ", g_checksum_get_string(checksum));
+}
+
+typedef struct {
+    const LoadedJob *loaded;
+    const char *prefix;
+} Wanted;
+
+// Whether the folder holds a run of this job. A job that gives no seed takes the one that was drawn for that run.
+static bool holds_run(const char *path, const Wanted *wanted, uint64_t *seed) {
+    g_autofree char *identity = folder_identity(path);
+    g_autofree char *state = g_build_filename(path, state_name, NULL);
+    return identity && g_str_has_prefix(identity, wanted->prefix) && g_file_test(state, G_FILE_TEST_IS_DIR) &&
+           g_ascii_string_to_unsigned(identity + strlen(wanted->prefix), 10, 0, UINT64_MAX, seed, NULL) &&
+           (!wanted->loaded->has_own_seed || *seed == wanted->loaded->job->seed);
+}
+
+static bool is_done(const char *path) {
+    g_autofree char *file = g_build_filename(path, "summary.json", NULL);
+    g_autoptr(json_t) summary = json_load_file(file, 0, NULL);
+    return g_strcmp0(json_string_value(json_object_get(summary, "state")), "done") == 0;
+}
+
+static bool holds_unfinished_run(const char *path, const void *wanted) {
+    uint64_t seed;
+    return holds_run(path, wanted, &seed) && !is_done(path);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+static bool start_afresh(Run *run, const Options *options, const char *state, const GPtrArray *jobs, GError **error) {
+    if (!options->force && g_file_test(state, G_FILE_TEST_EXISTS))
+        return refuse(error, NBODY_ERROR_INPUT,
+                      "%s holds another job's checkpoints; choose another folder with -o, or overwrite it with --force",
+                      state);
+    if (nftw(state, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
+        return refuse(error, NBODY_ERROR_FAILED, "cannot remove %s: %s", state, g_strerror(errno));
+    // The claim comes first, so that a run that is killed at any later moment is known again.
+    return folder_discard_results(run->folder, error) && folder_claim(run->folder, run->identity, 0, error) &&
+           (run->connection = connection_open_private(state, options->backend, error)) &&
+           (run->id = request_submit(run->connection, jobs, 0, error));
+}
+
+static bool control(const Run *run, Nbody__Control__Action action, const Nbody__Job *job, GError **error) {
+    g_autoptr(Nbody__Reply) reply = request_control(run->connection, action, &run->id, 1, job, error);
+    if (!reply || reply->outcome->n_errors == 0)
+        return reply != NULL;
+    return refuse(error, (int)reply->outcome->errors[0]->code, "%s", reply->outcome->errors[0]->message);
+}
+
+static uint64_t limit_of(const Nbody__Job *job) {
+    return job->population->has_limit ? job->population->limit : UINT64_MAX;
+}
+
+// Sets *is_past if the run has gone where the job, as it is now, would not have.
+static bool carry_on(Run *run, const Options *options, const char *state, const GPtrArray *jobs, bool *is_past,
+                     GError **error) {
+    const Nbody__Job *job = ((const LoadedJob *)jobs->pdata[0])->job;
+    if (!(run->connection = connection_open_private(state, options->backend, error)))
+        return false;
+    run->id = ONLY_JOB;
+    g_autoptr(Nbody__Job) stored = request_job(run->connection, run->id, NULL);
+    if (!stored) // it was stopped before the job was queued
+        return (run->id = request_submit(run->connection, jobs, 0, error));
+    bool has_changed = !message_equal(stored, job);
+    if (has_changed)
+        control(run, NBODY__CONTROL__ACTION__PAUSE, NULL, NULL); // which a job that has ended refuses
+    g_autoptr(Nbody__JobInfo) info = request_info(run->connection, run->id, error);
+    if (!info)
+        return false;
+    uint64_t steps = info->progress ? info->progress->steps : 0;
+    *is_past = steps > job_step_count(job) || limit_of(job) < limit_of(stored);
+    if (*is_past || (!has_changed && info->state == NBODY__JOB_INFO__STATE__DONE))
+        return true;
+    terminal_note("carrying on the run in %s from step %" PRIu64, folder_path(run->folder), steps);
+    return info->state <= NBODY__JOB_INFO__STATE__RUNNING ||
+           control(run, NBODY__CONTROL__ACTION__RESUME, has_changed ? job : NULL, error);
+}
+
+bool local_run_start(Run *run, const Options *options, const GPtrArray *jobs, GError **error) {
+    const LoadedJob *loaded = jobs->pdata[0];
+    g_autofree char *prefix = identity_prefix(loaded);
+    Wanted wanted = {loaded, prefix};
+    g_autofree char *path = options->output ? g_strdup(options->output)
+                                            : folder_choose(loaded->job->name, holds_unfinished_run, &wanted, error);
+    if (!path)
+        return false;
+    uint64_t seed;
+    bool carries_on = holds_run(path, &wanted, &seed) && !(options->force && is_done(path));
+    if (carries_on)
+        loaded->job->seed = seed;
+    run->identity = g_strdup_printf("%s%" PRIu64, prefix, loaded->job->seed);
+    if (!(run->folder = folder_open(path, carries_on ? run->identity : NULL, loaded->job, options->force, error)))
+        return false;
+    g_autofree char *state = g_build_filename(path, state_name, NULL);
+    if (carries_on) {
+        bool is_past = false;
+        if (!carry_on(run, options, state, jobs, &is_past, error))
+            return false;
+        if (!is_past)
+            return true;
+        if (!options->force)
+            return refuse(error, NBODY_ERROR_INPUT,
+                          "the run in %s is past this job's end or had a higher limit; choose another folder with -o, "
+                          "or overwrite it with --force",
+                          path);
+        g_clear_pointer(&run->connection, connection_close);
+    }
+    return start_afresh(run, options, state, jobs, error);
+}

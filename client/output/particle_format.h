@@ -1,0 +1,21 @@
+// The formats in which snapshots and the final state can be written. A format is one file and one line of the table in
+// results.c.
+#pragma once
+
+#include "client/output/folder.h"
+#include "proto/results.pb-c.h"
+
+typedef struct {
+    const char *name;             // for --format
+    const char *file_patterns[3]; // globs for the files that it writes, ending in NULL
+
+    // Called before the first record. It gets each file from the folder, which outlives the writer.
+    void *(*open)(Folder *folder, GError **error);
+    // Takes SNAPSHOT and FINAL records in order, with no row repeated and with arrays as long as `rows` says.
+    // A new state starts where the kind or the step changes. The arrays need not be aligned.
+    bool (*write)(void *writer, const Nbody__Job *job, const Nbody__Record *record, GError **error);
+    // Frees the writer even if it fails.
+    bool (*close)(void *writer, GError **error);
+} ParticleFormat;
+
+extern const ParticleFormat particle_format_csv;

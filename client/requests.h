@@ -1,0 +1,18 @@
+// Requests that several commands make.
+#pragma once
+
+#include "client/connection.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Nbody__Job, frame_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Nbody__JobInfo, frame_free)
+
+// Queues LoadedJobs, all or none, and gives the id of the first, or 0. `after` is an id, or 0.
+// If the connection breaks it tries again, and the jobs are still queued once.
+uint64_t request_submit(Connection *connection, const GPtrArray *jobs, uint64_t after, GError **error);
+
+Nbody__JobInfo *request_info(Connection *connection, uint64_t id, GError **error);
+Nbody__Job *request_job(Connection *connection, uint64_t id, GError **error);
+
+// The reply is an Outcome. `job` may be NULL.
+Nbody__Reply *request_control(Connection *connection, Nbody__Control__Action action, const uint64_t *ids, size_t count,
+                              const Nbody__Job *job, GError **error);
