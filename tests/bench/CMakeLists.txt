@@ -1,0 +1,6 @@
+# Each folder with a CMakeLists.txt is a benchmark. None is a test: docs/performance.md says how to run them.
+file(GLOB benchmarks CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(benchmark ${benchmarks})
+  get_filename_component(folder ${benchmark} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,7 @@
+add_executable(bench_direct bench_direct.c)
+target_link_libraries(bench_direct PRIVATE nbody_harness)
+set_target_properties(bench_direct PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/bench)
+if(NBODY_HAVE_CUDA)
+  target_sources(bench_direct PRIVATE baseline.cu)
+  target_compile_definitions(bench_direct PRIVATE NBODY_HAVE_CUDA)
+endif()

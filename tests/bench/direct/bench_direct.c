@@ -1,0 +1,144 @@
+// Times the direct sum and the growing avalanche, beside the textbook program where there is a GPU.
+//   bench_direct cpu|cuda [direct|sizes|small|avalanche]...
+// Times are for whole steps of real jobs. Errors are RMS, of a step's forces on a sample, against long double.
+#include "tests/bench/direct/baseline.h"
+#include "tests/engine/reference.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { SAMPLE = 512 };
+
+static Device *device;
+static bool on_gpu;
+
+static double baseline(uint32_t count G_GNUC_UNUSED, bool precise G_GNUC_UNUSED, bool round_trip G_GNUC_UNUSED) {
+#ifdef NBODY_HAVE_CUDA
+    if (on_gpu)
+        return baseline_step_seconds(count, precise, round_trip);
+#endif
+    return NAN;
+}
+
+static void print_time(double seconds) {
+    if (isnan(seconds))
+        printf(" %11s |", "");
+    else
+        printf(" %8.3g %-2s |",
+               seconds * (seconds < 1e-3 ? 1e6
+                          : seconds < 1  ? 1e3
+                                         : 1),
+               seconds < 1e-3 ? "us"
+               : seconds < 1  ? "ms"
+                              : "s");
+}
+
+static void print_head(const char *title) {
+    printf("\n| %-32s | %11s | %11s | %11s | %11s | force error |\n| --- | --- | --- | --- | --- | --- |\n", title,
+           "nbodyd", "tile kernel", "floor", "goal");
+}
+
+// Floors and goals are for an H100.
+static void print_row(const char *label, double seconds, double base, double floor, double goal, double error) {
+    printf("| %-32s |", label);
+    const double times[] = {seconds, base, on_gpu ? floor : NAN, on_gpu ? goal : NAN};
+    for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
+        print_time(times[i]);
+    printf(" %11.1e |\n", error);
+    fflush(stdout);
+}
+
+static void time_cube(uint32_t count, bool equal, bool precise, double floor, double goal) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(count);
+    g_autofree Particle *rows = g_new0(Particle, count);
+    for (uint32_t i = 0; i < count; i++) {
+        for (int axis = 0; axis < 3; axis++)
+            rows[i].position[axis] = g_rand_double_range(random, -0.5, 0.5);
+        rows[i].mass = (equal ? 1 : g_rand_double_range(random, 0.5, 1.5)) / count;
+        rows[i].weight = 1;
+    }
+    Setting setting = {"gravity", precise ? "double" : "mixed", "direct", true, 3, 1e-4};
+    double error = reference_errors(device, setting, rows, count, SAMPLE).step;
+    int steps = (int)CLAMP((on_gpu ? 3e11 : 2e9) / ((double)count * count), on_gpu ? 20 : 3, 2000);
+    g_autoptr(Run) run = run_job(device, rows,
+                                 "{seed: 1, units: natural, time: {step: 1e-5, steps: %d}, species: {p: {mass: 1}},"
+                                 " interaction: {law: gravity, softening: 1e-4, solver: direct, precision: %s},"
+                                 " particles: [{file: rows, species: p, count: %u}]}",
+                                 steps, setting.precision, count);
+    g_assert_no_error(run->error);
+    g_autofree char *label = g_strdup_printf("%u%s", count, equal ? ", equal masses" : precise ? ", double" : "");
+    print_row(label, engine_progress(run->engine)->running / steps, baseline(count, precise, false), floor, goal,
+              error);
+}
+
+static void bench_direct(void) {
+    print_head("direct sum, a step");
+    time_cube(4096, false, false, 40e-6, 20e-6);
+    time_cube(16384, false, false, 170e-6, 110e-6);
+    time_cube(on_gpu ? 65536 : 16384, false, !on_gpu, 1.65e-3, 1.15e-3);
+    if (!on_gpu)
+        return;
+    time_cube(262144, false, false, 24.5e-3, 17.5e-3);
+    time_cube(262144, true, false, 21.5e-3, 15e-3);
+    time_cube(262144, false, true, 57e-3, 43e-3);
+}
+
+static void bench_sizes(void) {
+    const uint32_t counts[] = {3, 30, 100, 150, 200, 300, 700, 1500, 3001, 5003, 6100, 6200, 9001, 23456};
+    print_head("direct sum, odd sizes");
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        time_cube(counts[i], false, false, NAN, NAN);
+}
+
+// The baseline is timed at the population of every `stride`-th step of our run, and summed.
+static void time_avalanche(const char *label, const char *solver, int limit, bool per_step, double floor, double goal) {
+    g_autoptr(Run) run = run_job(device, NULL,
+                                 "{seed: 1773, units: natural, dimensions: 2, time: {step: 1e-5, steps: 1e6},"
+                                 " interaction: {law: coulomb, softening: 1e-3, solver: %s},"
+                                 " species: {p: {mass: 1, charge: 1}}, particles: [{species: p, count: 1}],"
+                                 " rules: [{species: p, create: [p], per_step: 1e-3, spread: 0.01}],"
+                                 " population: {limit: %d, at_limit: stop}}",
+                                 solver, limit);
+    g_assert_no_error(run->error);
+    const long steps = (long)run_series_rows(run) - 1, stride = 100;
+    double base = 0, scale = per_step ? 1 / (double)steps : 1;
+    for (long end = steps; end > 0; end -= stride) {
+        long length = MIN(end, stride);
+        base += (double)length * baseline((uint32_t)run_series(run, end - 1 - length / 2, "particles"), false, true);
+    }
+    Setting setting = {"coulomb", "mixed", solver, true, 2, 1e-3};
+    double error = reference_errors(device, setting, run_particle(run, 0), run->final->len, SAMPLE).step;
+    print_row(label, engine_progress(run->engine)->running * scale, base * scale, floor, goal, error);
+}
+
+static void bench_small(void) {
+    print_head("small populations");
+    time_avalanche("mean step under 1,024 particles", "auto", 1023, true, 10e-6, 4e-6);
+}
+
+static void bench_avalanche(void) {
+    print_head(on_gpu ? "avalanche to 262,144" : "avalanche to 8,192");
+    time_avalanche("solver: direct", "direct", on_gpu ? 262144 : 8192, false, 11.5, 9);
+    time_avalanche("solver: auto", "auto", on_gpu ? 262144 : 8192, false, 3, 1.5);
+}
+
+int main(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } tables[] = {
+        {"direct", bench_direct}, {"sizes", bench_sizes}, {"small", bench_small}, {"avalanche", bench_avalanche}};
+    device = argc > 1 ? harness_open(argv[1], 0) : NULL;
+    if (!device) {
+        g_printerr("usage: bench_direct cpu|cuda [direct|sizes|small|avalanche]...; cuda needs a GPU\n");
+        return 2;
+    }
+    on_gpu = strcmp(argv[1], "cuda") == 0;
+    printf("%s\n", device_name(device));
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        if (argc == 2 || g_strv_contains((const char *const *)argv + 2, tables[i].name))
+            tables[i].run();
+    device_close(device);
+    return 0;
+}
