@@ -25,6 +25,9 @@ bool job_resolve(Nbody__Job *job, char **key, GError **error);
 // if it is built in.
 int job_species_declare(Nbody__Job *job, const char *name);
 
+// Why a species cannot have this name, or NULL.
+const char *job_species_name_fault(const char *name);
+
 // The rest take a resolved job.
 
 // Checks rows that were read from the job's particle files: finite, inside the walls, of a known species and so on.

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_NAME_BYTES = 64 };
+#define MAX_NAME_BYTES 64
 
 // Each species has a column beside these in series.csv and signal.csv.
 static const char *const reserved_names[] = {
@@ -79,17 +79,24 @@ bool job_accelerates_charges(const Nbody__Job *job) {
            !vector_is_zero(job->field->magnetic);
 }
 
-static bool check_name(JobCheck *check, const char *name, size_t index) {
+const char *job_species_name_fault(const char *name) {
+    if (!job_text_is_plain(name))
+        return "a species' name must be UTF-8 text with no control characters";
     if (strlen(name) > MAX_NAME_BYTES)
-        return job_refuse(check, NULL, "a species' name can be at most %d bytes long", MAX_NAME_BYTES);
+        return "a species' name can be at most " G_STRINGIFY(MAX_NAME_BYTES) " bytes long";
     // A spreadsheet would run a cell that starts with = + - or @, and CSV readers trim spaces.
     if (!g_unichar_isalnum(g_utf8_get_char(name)) || g_str_has_suffix(name, " "))
-        return job_refuse(check, NULL, "a species' name must start with a letter or a digit and not end in a space");
+        return "a species' name must start with a letter or a digit and not end in a space";
     if (g_strv_contains(reserved_names, name))
-        return job_refuse(check, NULL, "'%s' is a column of the results already; choose another name", name);
-    if (job_species_index(check->job, name) != (int)index)
-        return job_refuse(check, NULL, "is declared twice");
-    return true;
+        return "the results have a column of this name already; choose another for the species";
+    return NULL;
+}
+
+static bool check_name(JobCheck *check, const char *name, size_t index) {
+    const char *fault = job_species_name_fault(name);
+    if (fault)
+        return job_refuse(check, NULL, "%s", fault);
+    return job_species_index(check->job, name) == (int)index || job_refuse(check, NULL, "is declared twice");
 }
 
 static bool check_count(JobCheck *check) {

@@ -95,13 +95,41 @@ bool particle_file_begin(ParticleFile *file, GError **error) {
     return find_scales(file, error);
 }
 
+// The job's spelling of a species that the file writes in another letter case.
+static const char *spelling_in_job(const ParticleFile *file, const char *name, GError **error) {
+    const Nbody__Job *job = file->job;
+    if (job_species_index(job, name) >= 0)
+        return name;
+    const char *found = NULL;
+    for (size_t i = 0; i < job->n_species; i++) {
+        const Nbody__Species *species = job->species[i];
+        if (g_ascii_strcasecmp(name, species->name) != 0)
+            continue;
+        if (found || !species->has_mass) {
+            g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT,
+                        "is species '%s' the same as '%s'? Spell them alike, or declare both under `species`", name,
+                        species->name);
+            return NULL;
+        }
+        found = species->name;
+    }
+    bool is_electron = job->units == NBODY__JOB__UNITS__SI && g_ascii_strcasecmp(name, "electron") == 0;
+    return found ? found : is_electron ? "electron" : name;
+}
+
 // A species that the job does not declare is taken up if the file says all that matters about its particles.
 static bool find_species(ParticleFile *file, const char *text, size_t length, GError **error) {
     Nbody__Job *job = file->job;
     const char *last = file->last_species < 0 ? NULL : job->species[file->last_species]->name;
     if (last && strlen(last) == length && memcmp(last, text, length) == 0)
         return true;
-    g_autofree char *name = g_strndup(text, length);
+    g_autofree char *written = g_strndup(text, length);
+    const char *fault = job_species_name_fault(strlen(written) == length ? written : "\n");
+    if (fault)
+        return refuse(error, NBODY_ERROR_INPUT, "'%.80s': %s", written, fault);
+    const char *name = spelling_in_job(file, written, error);
+    if (!name)
+        return false;
     size_t declared = job->n_species;
     file->last_species = job_species_declare(job, name);
     const Nbody__Species *species = job->species[file->last_species];
@@ -146,8 +174,8 @@ static bool add_row(ParticleFile *file, const double *values, const char *specie
         file->replica = values[COLUMN_REPLICA];
     if (file->has[COLUMN_REPLICA] && file->replica != values[COLUMN_REPLICA])
         return refuse(error, NBODY_ERROR_INPUT, "a second replica starts; keep the rows of one replica");
-    if (species_length == 0 && !file->default_species)
-        return refuse(error, NBODY_ERROR_INPUT, "the species is empty");
+    if (species_length == 0 && file->has[COLUMN_SPECIES] && !file->group->species)
+        return refuse(error, NBODY_ERROR_INPUT, "column species is empty");
     if (!find_species(file, species_length ? species_name : file->default_species,
                       species_length ? species_length : strlen(file->default_species), error))
         return false;

@@ -23,6 +23,10 @@ typedef struct {
 #define refuse_line(reader, line, error, format, ...)                                                                  \
     refuse(error, NBODY_ERROR_INPUT, "%s:%zu: " format, (reader)->file->path, (size_t)(line), ##__VA_ARGS__)
 
+static bool starts_with(const char *text, size_t size, const char *mark) {
+    return size >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0;
+}
+
 static bool parse_whole(const char *text, size_t length, double *value) {
     return length && number_parse(text, text + length, value) == text + length && isfinite(*value);
 }
@@ -162,9 +166,18 @@ static bool read_header(Reader *reader, GError **error) {
     return true;
 }
 
+// A spreadsheet writes a failed formula with a leading #, which must not make its row a comment.
+static bool starts_with_failed_cell(const TextCursor *cursor) {
+    static const char *const marks[] = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
+    for (size_t i = 0; *cursor->at == '#' && i < G_N_ELEMENTS(marks); i++)
+        if (starts_with(cursor->at, (size_t)(cursor->end - cursor->at), marks[i]))
+            return true;
+    return false;
+}
+
 static bool read_next_row(Reader *reader, TextCursor *cursor) {
     while (cursor->at < cursor->end) {
-        if (cells_skip_comment_mark(cursor)) {
+        if (!starts_with_failed_cell(cursor) && cells_skip_comment_mark(cursor)) {
             cells_skip_line(cursor);
             continue;
         }
@@ -211,10 +224,6 @@ static bool add_row(Reader *reader, GError **error) {
     g_autofree char *unquoted = species.length && memchr(species.text, '"', species.length) ? cell_copy(species) : NULL;
     return particle_file_add(reader->file, values, unquoted ? unquoted : species.text,
                              unquoted ? strlen(unquoted) : species.length, row->line, error);
-}
-
-static bool starts_with(const char *text, size_t size, const char *mark) {
-    return size >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0;
 }
 
 bool particles_csv_read(ParticleFile *file, GError **error) {

@@ -21,12 +21,14 @@ static bool refuse_syntax(const yaml_parser_t *parser, const char *text, size_t 
         return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: %s; save the file as UTF-8 text", origin, line,
                       parser->problem);
     }
-    bool has_tab = parser->error == YAML_SCANNER_ERROR && memchr(text, '\t', size);
+    const char *hint =
+        memmem(text, size, "\u00a0", 2) ? "; the file has no-break spaces, so type them again as plain ones"
+        : parser->error == YAML_SCANNER_ERROR && memchr(text, '\t', size) ? "; indent with spaces, not tabs"
+                                                                          : "";
     g_autofree char *context =
         parser->context ? g_strdup_printf(" %s from line %zu", parser->context, parser->context_mark.line + 1) : NULL;
     return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: not valid YAML: %s%s%s", origin, parser->problem_mark.line + 1,
-                  parser->problem ? parser->problem : "out of memory", context ? context : "",
-                  has_tab ? "; indent with spaces, not tabs" : "");
+                  parser->problem ? parser->problem : "out of memory", context ? context : "", hint);
 }
 
 static bool has_anchor(const yaml_event_t *event) {
