@@ -4,6 +4,7 @@
 
 #include "kernels/engine.h"
 #include "kernels/step/system.h"
+#include "kernels/tree/tree.h"
 
 G_BEGIN_DECLS
 
@@ -29,6 +30,15 @@ typedef struct {
     void (*free)(Device *device, void *state); // for a state that is not NULL
 } Solver;
 
+// The passes of the tree. The engine owns its memory and checks its accuracy.
+typedef struct {
+    bool (*spare_bytes)(uint32_t most, size_t *bytes, GError **error); // of Tree.spare; NULL if it needs none
+    bool (*evaluate)(Device *device, Tree tree, const FieldRequest *request, GError **error);
+    bool (*sample)(Device *device, const Tree *tree, const SampleRequest *request, const EngineHost *host,
+                   GError **error);
+    uint32_t even_count; // at which it is as fast as the direct sum, for the default tolerance
+} TreeBackend;
+
 typedef struct {
     void (*close)(Device *device);
     // Lack of memory is NBODY_ERROR_FAILED, and harms nothing. The bytes are aligned to 16, and not set.
@@ -43,6 +53,7 @@ typedef struct {
     void (*provoke_fault)(Device *device);
     uint32_t team_direct_most; // up to this population, the team sums forces itself
     const Solver *solvers[SOLVER_COUNT];
+    const TreeBackend *tree;
 } Backend;
 
 // A back end's own device type starts with this.

@@ -21,6 +21,10 @@ static const struct {
     STORED(potential_step, system.potential_step),
     STORED(observed_step, observed_step),
     STORED(running, running),
+    STORED(tree_level, tree.level),
+    STORED(tree_next_check, tree.next_check),
+    STORED(tree_last_error, tree.last_error),
+    STORED(tree_worst_error, tree.worst_error),
 };
 
 static Nbody__EngineState describe(const Engine *engine) {

@@ -96,6 +96,8 @@ static bool answer_halt(Engine *engine, GError **error) {
     switch (engine->system.halt) {
     case HALT_ROOM:
         return engine_grow(engine, engine->system.wanted, error);
+    case HALT_SOLVER:
+        return engine_tree_grow(engine, error);
     case HALT_FAULT:
         return engine_explain_fault(engine, "sources", 0, error);
     case HALT_LIMIT:
@@ -209,6 +211,8 @@ const Nbody__Progress *engine_progress(Engine *engine) {
     progress->suppressed = ledger->suppressed;
     progress->fraction = fraction_done(engine);
     progress->running = engine->running;
+    progress->has_force_error = !isnan(engine->tree.worst_error);
+    progress->force_error = progress->has_force_error ? engine->tree.worst_error : 0;
     return progress;
 }
 

@@ -127,7 +127,9 @@ static void set_law(Model *model, const Nbody__Job *job) {
     }
     model->forces.softening = job->interaction->softening;
     model->forces.planar = job->dimensions == 2;
-    model->forces.precise = job->interaction->precision == NBODY__INTERACTION__PRECISION__DOUBLE;
+    const double mixed_error = 1e-5; // the most that a direct sum in fp32 makes
+    model->forces.precise = job->interaction->precision == NBODY__INTERACTION__PRECISION__DOUBLE ||
+                            job->interaction->tolerance < mixed_error;
 }
 
 void model_init(Model *model, const Nbody__Job *job, const Particle *file_rows) {

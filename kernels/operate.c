@@ -35,42 +35,54 @@ bool engine_operate(Engine *engine, Operation operation, Order order, GError **e
     return engine_push(engine, error) && run(engine, operation, &order, error) && engine_pull(engine, error);
 }
 
-// How forces are summed while the population stays in a range. It depends on the job and the population alone.
+typedef enum { SUMMER_TEAM, SUMMER_DIRECT, SUMMER_TREE } Summer;
+
+// Who sums the forces while the population stays in a range. It depends on the job and the population alone.
 typedef struct {
     uint32_t fewest, most;
-    bool in_team;
-    SolverKind solver; // otherwise
+    Summer summer;
 } Regime;
 
 static Regime regime_of(const Engine *engine, uint32_t count) {
-    uint32_t team_most = engine->backend->team_direct_most;
+    uint32_t tree_fewest = engine_tree_fewest(engine), direct_most = MIN(tree_fewest - 1, JOB_MAX_PARTICLES);
+    uint32_t team_most = MIN(engine->backend->team_direct_most, direct_most);
     if (engine->model.law == LAW_NONE)
-        return (Regime){0, JOB_MAX_PARTICLES, true, SOLVER_DIRECT};
+        return (Regime){0, JOB_MAX_PARTICLES, SUMMER_TEAM};
     if (count <= team_most)
-        return (Regime){0, team_most, true, SOLVER_DIRECT};
-    return (Regime){team_most + 1, JOB_MAX_PARTICLES, false, SOLVER_DIRECT};
+        return (Regime){0, team_most, SUMMER_TEAM};
+    if (count <= direct_most)
+        return (Regime){team_most + 1, direct_most, SUMMER_DIRECT};
+    return (Regime){tree_fewest, JOB_MAX_PARTICLES, SUMMER_TREE};
 }
 
-static bool evaluate(Engine *engine, SolverKind solver, uint32_t most, bool potentials, const EngineHost *host,
+bool engine_solve(Engine *engine, SolverKind solver, const FieldRequest *request, GError **error) {
+    return engine->backend->solvers[solver]->evaluate(engine->device, &engine->solver_states[solver], request, error);
+}
+
+static bool evaluate(Engine *engine, Summer summer, uint32_t most, bool potentials, const EngineHost *host,
                      GError **error) {
     FieldRequest request = {&engine->on_device->task, engine->model.forces, engine->system.outcomes, host};
     request.options.most = most;
     request.options.potentials = potentials;
-    return engine->backend->solvers[solver]->evaluate(engine->device, &engine->solver_states[solver], &request, error);
+    if (summer != SUMMER_TREE)
+        return engine_solve(engine, SOLVER_DIRECT, &request, error);
+    return (potentials ? engine_tree_potentials : engine_tree_step)(engine, &request, error);
 }
 
 bool engine_run_batch(Engine *engine, uint64_t steps, const EngineHost *host, GError **error) {
     const Ledger *ledger = &engine->system.ledger;
     Regime regime = regime_of(engine, ledger->count);
-    bool has_forces = engine->model.law != LAW_NONE;
+    bool has_forces = engine->model.law != LAW_NONE, in_team = regime.summer == SUMMER_TEAM;
+    if (regime.summer == SUMMER_TREE)
+        steps = CLAMP(engine_tree_steps_unchecked(engine), 1, steps);
     // A batch ends if the population moves far, since its length and its launches were sized for this one.
     uint64_t most = steps == 1 ? ledger->count : MAX(ledger->count + ledger->count / 8, 32) + 32;
     Order order = {
         .fewest = MAX(regime.fewest, ledger->count > 128 ? ledger->count / 2 : 0),
         .most = (uint32_t)MIN(most, MIN(regime.most, engine->system.room.slots)),
         .last_step = ledger->step + steps,
-        .sums_forces = has_forces && regime.in_team,
-        .single = !regime.in_team,
+        .sums_forces = has_forces && in_team,
+        .single = !in_team,
         .duration = engine->model.step,
     };
     if (!engine_push(engine, error) ||
@@ -80,7 +92,7 @@ bool engine_run_batch(Engine *engine, uint64_t steps, const EngineHost *host, GE
 
     g_autoptr(GError) failure = NULL;
     for (uint64_t i = 0; i < (order.single ? steps : 1) && !failure; i++)
-        if (regime.in_team || evaluate(engine, regime.solver, order.most, false, host, &failure))
+        if (in_team || evaluate(engine, regime.summer, order.most, false, host, &failure))
             run(engine, OPERATION_STEP, &order, &failure);
     // Steps that were queued before an interruption have run, so the host's copy has to follow.
     if (!g_error_matches(failure, NBODY_ERROR, NBODY_ERROR_DEVICE) &&
@@ -100,7 +112,7 @@ bool engine_evaluate_potentials(Engine *engine, const EngineHost *host, GError *
     if (engine->model.law != LAW_NONE && count > 0) {
         engine->bodies_ready = false;
         if (!run(engine, OPERATION_PROBE, &order, error) ||
-            !evaluate(engine, regime_of(engine, count).solver, count, true, host, error))
+            !evaluate(engine, regime_of(engine, count).summer, count, true, host, error))
             return false;
     }
     return run(engine, OPERATION_POTENTIAL, &order, error) && engine_pull(engine, error);

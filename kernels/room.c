@@ -31,13 +31,17 @@ static void list_buffers(Engine *engine, Room room, Buffer buffers[BUFFER_COUNT]
     memcpy(buffers, list, sizeof list);
 }
 
-static uint64_t room_bytes(Engine *engine, Room room) {
+static uint64_t buffer_bytes(Engine *engine, Room room) {
     Buffer buffers[BUFFER_COUNT];
     list_buffers(engine, room, buffers);
     uint64_t bytes = 0;
     for (int i = 0; i < BUFFER_COUNT; i++)
         bytes += buffers[i].bytes;
     return bytes;
+}
+
+static uint64_t room_bytes(Engine *engine, Room room) {
+    return buffer_bytes(engine, room) + engine_tree_bytes(engine, room.slots);
 }
 
 static void release(Engine *engine, void **memory) {
@@ -64,6 +68,8 @@ static bool set_room(Engine *engine, Room room, GError **error) {
     for (int i = BUFFER_SLOTS + 1; i < BUFFER_COUNT; i++)
         if (after[i].bytes != before[i].bytes)
             release(engine, after[i].memory);
+    if (room.slots != engine->system.room.slots)
+        engine_tree_release(engine);
     engine->bodies_ready &= room.slots == engine->system.room.slots;
     if (room.slots != engine->system.room.slots && !move_slots(engine, after[BUFFER_SLOTS].bytes, error))
         return false;
@@ -86,6 +92,18 @@ static bool explain_memory(Engine *engine, Room room, GError **error) {
                   "out of device memory at step %" G_GUINT64_FORMAT ": room for %u particles and %u births takes %s, "
                   "which %s cannot give (at most %s): use fewer particles, or set population.limit with at_limit",
                   engine->system.ledger.step, room.slots, room.births, need, engine->device->name, limit);
+}
+
+char *engine_allocate_tree(Engine *engine, size_t bytes, GError **error) {
+    g_autoptr(GError) failure = NULL;
+    char *block = NULL;
+    if (buffer_bytes(engine, engine->system.room) + bytes <= engine->memory_limit)
+        block = engine->backend->allocate(engine->device, bytes, &failure);
+    if (g_error_matches(failure, NBODY_ERROR, NBODY_ERROR_DEVICE))
+        g_propagate_error(error, g_steal_pointer(&failure));
+    else if (!block)
+        explain_memory(engine, engine->system.room, error);
+    return block;
 }
 
 bool engine_grow(Engine *engine, Room wanted, GError **error) {
@@ -123,6 +141,7 @@ Engine *engine_new(Device *device, const Nbody__Job *job, const Particle *file_r
     engine->memory_limit = memory_limit > 0 ? MIN(memory_limit, device->memory) : device->memory;
     engine->last_step = job_step_count(job);
     engine->observed_step = engine->system.potential_step = NO_STEP;
+    engine->tree.worst_error = NAN;
     engine->series = g_array_new(false, false, sizeof(double));
     engine->absorbed = g_array_new(false, false, sizeof(Absorbed));
     model_init(&engine->model, job, file_rows);
@@ -146,6 +165,7 @@ void engine_free(Engine *engine) {
     for (int i = 0; i < SOLVER_COUNT; i++)
         if (engine->solver_states[i])
             engine->backend->solvers[i]->free(engine->device, engine->solver_states[i]);
+    engine_tree_release(engine);
     Buffer buffers[BUFFER_COUNT];
     list_buffers(engine, engine->system.room, buffers);
     for (int i = 0; i < BUFFER_COUNT; i++)

@@ -5,6 +5,18 @@
 
 enum { RECORD_KINDS = NBODY__RECORD__KIND__ABSORBED + 1 };
 
+enum { TREE_CHECK_EVERY = 32 }; // steps
+
+typedef struct {
+    Tree tree;
+    char *block; // of device memory, which holds all its arrays
+
+    // Stored in checkpoints.
+    uint32_t level;                 // how far the self-check has tightened it
+    uint64_t next_check;            // the tree's first step from this one on is checked
+    double last_error, worst_error; // of the samples that were accepted; the worst is NaN before the first
+} TreeSolver;
+
 struct Engine {
     Device *device;
     const Backend *backend; // the device's
@@ -17,6 +29,7 @@ struct Engine {
     System *on_device;
     bool bodies_ready; // System.bodies are those of the next step
     void *solver_states[SOLVER_COUNT];
+    TreeSolver tree;
     double step_seconds; // of the last batch's steps: it sizes the next batch, and nothing else
     uint64_t batch_steps;
     const char *reason; // NULL until the job is done
@@ -39,7 +52,22 @@ Engine *engine_new(Device *device, const Nbody__Job *job, const Particle *file_r
 // Grows the buffers that are smaller than `wanted`. If that fails for lack of memory, the state is kept.
 bool engine_grow(Engine *engine, Room wanted, GError **error);
 
+// A block for the tree, within the memory limit.
+char *engine_allocate_tree(Engine *engine, size_t bytes, GError **error);
+
+// tree/solver.c: the tree
+uint32_t engine_tree_fewest(const Engine *engine); // the least population that the job gives it, or UINT32_MAX
+uint64_t engine_tree_bytes(const Engine *engine, uint32_t slots); // about what it would take
+void engine_tree_release(Engine *engine);                         // its memory, until the next evaluation
+bool engine_tree_grow(Engine *engine, GError **error);            // after HALT_SOLVER
+// The steps that may run before the self-check is due. A batch that starts with none left has one step.
+uint64_t engine_tree_steps_unchecked(const Engine *engine);
+// Both queue an evaluation. The first waits for it if the check is due, and the second always does.
+bool engine_tree_step(Engine *engine, const FieldRequest *request, GError **error);
+bool engine_tree_potentials(Engine *engine, const FieldRequest *request, GError **error);
+
 // operate.c: work on the device
+bool engine_solve(Engine *engine, SolverKind solver, const FieldRequest *request, GError **error);
 
 bool engine_push(Engine *engine, GError **error); // the model and the system, before operations
 bool engine_pull(Engine *engine, GError **error); // the system, after them

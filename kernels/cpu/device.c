@@ -62,6 +62,7 @@ static const Backend cpu_backend = {
     .provoke_fault = cpu_provoke_fault,
     .team_direct_most = 4096,
     .solvers = {[SOLVER_DIRECT] = &cpu_direct},
+    .tree = &cpu_tree,
 };
 
 Device *cpu_open(int threads) {

@@ -26,6 +26,7 @@ static inline Team team_of_threads(void) {
 }
 
 extern const Solver cpu_direct;
+extern const TreeBackend cpu_tree;
 
 // The threads that a direct sum over this many bodies can keep busy.
 int cpu_direct_threads(const CpuDevice *device, uint32_t count);

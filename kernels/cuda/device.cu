@@ -60,6 +60,7 @@ static const Backend cuda_backend = {
     .provoke_fault = cuda_provoke_fault,
     .team_direct_most = getenv("TUNE_TEAM") ? (uint32_t)atoi(getenv("TUNE_TEAM")) : 6144,
     .solvers = {&cuda_direct},
+    .tree = &cuda_tree,
 };
 
 // CUDA cannot tell a missing GPU from one that it fails to reach. One is ours to use if we have its device file, or if

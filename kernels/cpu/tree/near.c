@@ -1,0 +1,162 @@
+// The last pass: each leaf sums the sources that were too near for its locals, and hands its fields over.
+#include "kernels/cpu/tree/passes.h"
+#include "kernels/tree/descent.h"
+
+#include <string.h>
+
+enum { BATCH_BODIES = 512, LEAF_VECTORS = LEAF_BODIES / LANES };
+
+// Bodies, measured from the leaf's centre. A batch is padded to whole vectors.
+typedef struct {
+    float x[BATCH_BODIES], y[BATCH_BODIES], z[BATCH_BODIES], strength[BATCH_BODIES];
+    uint32_t count;
+} Batch;
+
+typedef struct {
+    const Tree *tree;
+    Target leaf;
+    uint32_t count;
+    bool precise;
+    float least_square; // of the pairs summed in fp32
+    Field sums[LEAF_BODIES];
+    Lanes distant[LEAF_VECTORS][4]; // from cells that each body accepts though its leaf could not
+    Batch batch;
+} Sum;
+
+// Sums the batch for every body of the leaf. With `own`, the batch starts with those same bodies.
+VECTOR_CLONES static void sum_batch(Sum *sum, bool own) {
+    Batch *batch = &sum->batch;
+    const Cell *leaf = &sum->leaf.cell;
+    float softening_squared = sum->leaf.softening_squared, least = sum->least_square;
+    for (; batch->count % LANES; batch->count++) {
+        batch->x[batch->count] = batch->y[batch->count] = batch->z[batch->count] = PADDING_DISTANCE;
+        batch->strength[batch->count] = 0;
+    }
+    for (uint32_t target = 0; target < sum->count; target++) {
+        Body body = sum->tree->bodies[leaf->first + target];
+        float at[3] = {(float)(body.x - leaf->x), (float)(body.y - leaf->y), (float)(body.z - leaf->z)};
+        float x = 0, y = 0, z = 0, potential = 0;
+        if (own) {
+            batch->x[target] = PADDING_DISTANCE;
+            batch->strength[target] = 0;
+        }
+#pragma omp simd simdlen(LANES) reduction(+ : x, y, z, potential) reduction(min : least)
+        for (uint32_t source = 0; source < batch->count; source++) {
+            float dx = at[0] - batch->x[source], dy = at[1] - batch->y[source], dz = at[2] - batch->z[source];
+            float square = SOFTENED_SQUARE(dx, dy, dz, softening_squared), inverse = inverse_root(square);
+            float term = batch->strength[source] * inverse, size = term * (inverse * inverse);
+            least = square < least ? square : least;
+            x += size * dx;
+            y += size * dy;
+            z += size * dz;
+            potential += term;
+        }
+        if (own) {
+            batch->x[target] = at[0];
+            batch->strength[target] = (float)body.strength;
+        }
+        Field *field = &sum->sums[target];
+        *field = (Field){field->x + x, field->y + y, field->z + z, field->potential + potential};
+    }
+    sum->least_square = least;
+    batch->count = 0;
+}
+
+PORTABLE void add_bodies(Sum *sum, const Cell *source) {
+    const Cell *leaf = &sum->leaf.cell;
+    const Body *bodies = sum->tree->bodies;
+    if (sum->precise) {
+        for (uint32_t target = 0; target < sum->count; target++)
+            body_add_precisely(sum->tree, leaf->first + target, source->first, source->end, &sum->sums[target]);
+        return;
+    }
+    Batch *batch = &sum->batch;
+    if (batch->count + LEAF_BODIES > BATCH_BODIES)
+        sum_batch(sum, false);
+    size_t to = batch->count;
+    for (size_t place = source->first; place < source->end; place++, to++) {
+        batch->x[to] = (float)(bodies[place].x - leaf->x);
+        batch->y[to] = (float)(bodies[place].y - leaf->y);
+        batch->z[to] = (float)(bodies[place].z - leaf->z);
+        batch->strength[to] = (float)bodies[place].strength;
+    }
+    batch->count = (uint32_t)to;
+}
+
+// Adds a cell's multipoles to each body, if every one of them accepts it.
+PORTABLE bool add_cell(Sum *sum, int order, uint32_t index) {
+    const Tree *tree = sum->tree;
+    const Cell *source = &tree->cells[index];
+    Target points[LEAF_BODIES];
+    float offsets[LEAF_BODIES][3];
+    for (uint32_t body = 0; body < sum->count; body++) {
+        points[body] = target_at(sum->leaf, tree->bodies[sum->leaf.cell.first + body]);
+        cell_seen_from(&points[body].cell, source->x, source->y, source->z, offsets[body]);
+        if (!target_accepts(tree, order, &points[body], source, offsets[body]))
+            return false;
+    }
+    for (uint32_t first = 0; first < sum->count; first += LANES) {
+        Separation separation;
+        Lanes multipoles[MULTIPOLE_TERMS_MAX];
+        for (int lane = 0; lane < LANES; lane++) {
+            uint32_t body = MIN(first + lane, sum->count - 1);
+            lanes_load_source(tree, order, index, &points[body], offsets[body], lane, &separation, multipoles);
+        }
+        expansion_translate(order, 4, &separation, multipoles, sum->distant[first / LANES]);
+    }
+    return true;
+}
+
+VECTOR_CLONES static void add_source(Sum *sum, uint32_t index) {
+    const Cell *source = &sum->tree->cells[index];
+    if (cell_is_leaf(source))
+        add_bodies(sum, source);
+    else if (!(sum->tree->accuracy.order == ORDER_LOW ? add_cell(sum, ORDER_LOW, index)
+                                                      : add_cell(sum, ORDER_HIGH, index)))
+        for (uint32_t child = source->child; child < source->child_end; child++)
+            add_source(sum, child);
+}
+
+// Gives false if fp32 could not resolve or hold some pair.
+static bool sum_sources(Sum *sum, uint32_t index, bool precise) {
+    const Tree *tree = sum->tree;
+    sum->precise = precise;
+    sum->least_square = INFINITY;
+    sum->batch.count = 0;
+    memset(sum->sums, 0, sizeof sum->sums);
+    memset(sum->distant, 0, sizeof sum->distant);
+    add_source(sum, index);
+    sum_batch(sum, !precise);
+    for (Sources run = sources_in(tree, tree->notes[index].list); run.count > 0; run = sources_after(tree, run))
+        for (uint32_t item = 0; item < run.count; item++)
+            add_source(sum, sources_at(tree, run, item));
+    sum_batch(sum, false);
+    return sum->least_square >= leaf_least_square(tree, &sum->leaf.cell);
+}
+
+PORTABLE void finish_leaf(const Sum *sum, int order, uint32_t index) {
+    float locals[LOCAL_TERMS_MAX];
+    quads_load(local_quads(sum->tree, order, index), 1, LOCAL_TERMS(order), locals);
+    for (uint32_t body = 0; body < sum->count; body++) {
+        float distant[4];
+        for (int term = 0; term < 4; term++)
+            distant[term] = sum->distant[body / LANES][term][body % LANES];
+        body_finish(sum->tree, order, &sum->leaf.cell, locals, sum->leaf.cell.first + body, sum->sums[body], distant);
+    }
+}
+
+VECTOR_CLONES void cpu_tree_near(const Tree *tree, uint32_t layer, uint32_t first, uint32_t end) {
+    Sum sum;
+    sum.tree = tree;
+    for (uint32_t index = first; index < end; index++) {
+        sum.leaf = target_for(tree, layer, index);
+        sum.leaf.allowance = tree->notes[index].allowance;
+        sum.count = sum.leaf.cell.end - sum.leaf.cell.first;
+        if (!leaf_may_be_quick(tree, &sum.leaf) || !sum_sources(&sum, index, false))
+            sum_sources(&sum, index, true);
+        if (tree->accuracy.order == ORDER_LOW)
+            finish_leaf(&sum, ORDER_LOW, index);
+        else
+            finish_leaf(&sum, ORDER_HIGH, index);
+    }
+}

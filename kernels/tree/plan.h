@@ -1,0 +1,30 @@
+// What the host decides about a tree, for either back end: its settings, its room and the layout of its memory.
+#pragma once
+
+#include "kernels/tree/tree.h"
+
+#include <glib.h>
+
+G_BEGIN_DECLS
+
+// The tolerances that a tree serves. A looser one would save little, and a tighter one is beyond fp32.
+#define TREE_LOOSEST_TOLERANCE 1e-2
+#define TREE_LEAST_TOLERANCE 1e-6
+
+// With `precise`, every near pair is summed in fp64.
+TreeAccuracy tree_accuracy(double tolerance, bool precise);
+
+// Room that is no less than `room`, and enough for most distributions of this many bodies.
+TreeRoom tree_room_for(TreeRoom room, uint32_t bodies, uint32_t order);
+
+// More of whatever a failed evaluation lacked.
+TreeRoom tree_room_after(TreeRoom room, const TreeState *state);
+
+// Points a tree's arrays into a block of memory, by its room, and gives the block's size. `block` may be NULL.
+size_t tree_lay_out(Tree *tree, char *block);
+
+// The length of a row of Tree.marks, and that of Tree.marks and Tree.ranks, for an evaluation of at most `most` bodies.
+uint32_t tree_mark_words(uint32_t most);
+size_t tree_rank_count(uint32_t most);
+
+G_END_DECLS

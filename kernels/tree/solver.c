@@ -1,0 +1,187 @@
+// The tree in an engine: its memory, and the self-check that sets how tight it is.
+#include "kernels/state.h"
+#include "kernels/tree/plan.h"
+
+// Each level halves the error that the tree is set for. Past this setting fp32 cannot help, and an fp64 direct sum
+// takes over, if the population is at most this many times that at which the two solvers are even.
+#define TIGHTEST_SETTING 1e-7
+#define DIRECT_REACH 100
+
+// As shares of the tolerance. A sample is accepted with a margin, since the whole population may be worse.
+#define ACCEPTED_SHARE 0.8
+#define AIMED_SHARE 0.5
+#define RELAXING_SHARE 0.3
+
+// Potentials of mixed signs cancel more than forces do, and start this many levels up.
+enum { MIXED_POTENTIAL_LEVELS = 3, LEVELS_PER_MISS_MAX = 6 };
+
+static double setting_at(const Engine *engine, uint32_t level) {
+    return ldexp(fmin(engine->job->interaction->tolerance, TREE_LOOSEST_TOLERANCE), -(int)level);
+}
+
+static bool is_past_tree(const Engine *engine, uint32_t level) {
+    return setting_at(engine, level) < TIGHTEST_SETTING;
+}
+
+static TreeAccuracy accuracy_at(const Engine *engine, uint32_t level) {
+    return tree_accuracy(setting_at(engine, level),
+                         engine->job->interaction->precision == NBODY__INTERACTION__PRECISION__DOUBLE);
+}
+
+uint32_t engine_tree_fewest(const Engine *engine) {
+    const Nbody__Interaction *interaction = engine->job->interaction;
+    if (engine->model.law == LAW_NONE || interaction->solver == NBODY__INTERACTION__SOLVER__DIRECT ||
+        interaction->tolerance < TREE_LEAST_TOLERANCE)
+        return UINT32_MAX;
+    if (interaction->solver == NBODY__INTERACTION__SOLVER__TREE)
+        return 1;
+    return (uint32_t)fmin(engine->backend->tree->even_count * fmax(accuracy_at(engine, 0).cost, 1), UINT32_MAX);
+}
+
+uint64_t engine_tree_bytes(const Engine *engine, uint32_t slots) {
+    if (slots < engine_tree_fewest(engine))
+        return 0;
+    Tree tree = {.room = tree_room_for(engine->tree.tree.room, slots, accuracy_at(engine, engine->tree.level).order)};
+    return tree_lay_out(&tree, NULL);
+}
+
+void engine_tree_release(Engine *engine) {
+    if (engine->tree.block)
+        engine->backend->release(engine->device, g_steal_pointer(&engine->tree.block));
+}
+
+static bool make_room(Engine *engine, TreeRoom room, GError **error) {
+    TreeSolver *solver = &engine->tree;
+    if (solver->block && memcmp(&room, &solver->tree.room, sizeof room) == 0)
+        return true;
+    engine_tree_release(engine);
+    const TreeBackend *backend = engine->backend->tree;
+    if (backend->spare_bytes && !backend->spare_bytes(room.bodies, &room.spare_bytes, error))
+        return false;
+    solver->tree.room = room;
+    solver->block = engine_allocate_tree(engine, tree_lay_out(&solver->tree, NULL), error);
+    tree_lay_out(&solver->tree, solver->block);
+    return solver->block != NULL;
+}
+
+static bool grow_after(Engine *engine, const TreeState *state, GError **error) {
+    if (state->list_words > NO_LIST)
+        return refuse(error, NBODY_ERROR_FAILED,
+                      "at step %" G_GUINT64_FORMAT ", the tree cannot hold interaction.tolerance for this many "
+                      "particles: raise it, or use fewer particles",
+                      engine->system.ledger.step);
+    return make_room(engine, tree_room_after(engine->tree.tree.room, state), error);
+}
+
+static bool download_state(Engine *engine, TreeState *state, GError **error) {
+    return engine->backend->download(engine->device, state, engine->tree.tree.state, sizeof *state, error);
+}
+
+bool engine_tree_grow(Engine *engine, GError **error) {
+    TreeState state;
+    return download_state(engine, &state, error) && grow_after(engine, &state, error);
+}
+
+static bool evaluate_at(Engine *engine, uint32_t level, FieldRequest request, GError **error) {
+    if (is_past_tree(engine, level)) {
+        request.options.precise = true;
+        return engine_solve(engine, SOLVER_DIRECT, &request, error);
+    }
+    Tree *tree = &engine->tree.tree;
+    tree->task = request.task;
+    tree->softening = request.options.softening;
+    tree->accuracy = accuracy_at(engine, level);
+    return make_room(engine, tree_room_for(tree->room, engine->system.room.slots, tree->accuracy.order), error) &&
+           engine->backend->tree->evaluate(engine->device, *tree, &request, error);
+}
+
+// Evaluates until there has been room. The task on the device is the host's copy of it.
+static bool evaluate_fully(Engine *engine, uint32_t level, const FieldRequest *request, GError **error) {
+    const Backend *backend = engine->backend;
+    for (;;) {
+        FieldTask task;
+        if (!evaluate_at(engine, level, *request, error) ||
+            !backend->download(engine->device, &task, request->task, sizeof task, error))
+            return false;
+        if (!task.failure)
+            return true;
+        if (!engine_tree_grow(engine, error) ||
+            !backend->upload(engine->device, request->task, &engine->system.task, sizeof task, error))
+            return false;
+    }
+}
+
+static bool measure(Engine *engine, const FieldRequest *request, double *force_error, double *worse_error,
+                    GError **error) {
+    const Ledger *ledger = &engine->system.ledger;
+    const Tree *tree = &engine->tree.tree;
+    SampleRequest sampling = {request->task, ledger->count, ledger->step, request->options.softening, tree->sample};
+    g_autofree Sample *sample = g_new(Sample, 1);
+    if (!engine->backend->tree->sample(engine->device, tree, &sampling, request->host, error) ||
+        !engine->backend->download(engine->device, sample, tree->sample, sizeof *sample, error))
+        return false;
+    SampleErrors errors = sample_errors(sample, sample_size(ledger->count));
+    *force_error = errors.force;
+    *worse_error = request->options.potentials ? fmax(errors.force, errors.potential) : errors.force;
+    return true;
+}
+
+// Evaluates at *level and higher ones until a sample is accepted, and gives that sample's error.
+static bool evaluate_checked(Engine *engine, const FieldRequest *request, uint32_t *level, double *force_error,
+                             GError **error) {
+    double tolerance = engine->job->interaction->tolerance, missed = 0;
+    while (!is_past_tree(engine, *level)) {
+        if (!evaluate_fully(engine, *level, request, error) || !measure(engine, request, force_error, &missed, error))
+            return false;
+        if (missed <= ACCEPTED_SHARE * tolerance)
+            return true;
+        // A long stride stops at the tightest setting, so that it is tried.
+        int levels = (int)fmin(ceil(log2(missed / (AIMED_SHARE * tolerance))), LEVELS_PER_MISS_MAX);
+        do
+            ++*level;
+        while (--levels > 0 && !is_past_tree(engine, *level + 1));
+    }
+    if (missed > 0 && request->options.most > (uint64_t)DIRECT_REACH * engine->backend->tree->even_count)
+        return refuse(error, NBODY_ERROR_FAILED,
+                      "at step %" G_GUINT64_FORMAT ", the particles' fields cancel so nearly that the tree's least "
+                      "error is %.2g: raise interaction.tolerance, or set solver: direct and precision: double",
+                      engine->system.ledger.step, missed);
+    *force_error = 0;
+    return evaluate_at(engine, *level, *request, error);
+}
+
+uint64_t engine_tree_steps_unchecked(const Engine *engine) {
+    uint64_t step = engine->system.ledger.step;
+    return engine->tree.next_check > step ? engine->tree.next_check - step : 0;
+}
+
+// A step that is dropped after its check is not checked again: the level that was accepted gives the same fields.
+bool engine_tree_step(Engine *engine, const FieldRequest *request, GError **error) {
+    TreeSolver *solver = &engine->tree;
+    if (engine_tree_steps_unchecked(engine) > 0)
+        return evaluate_at(engine, solver->level, *request, error);
+    bool relaxes = solver->level > 0 && solver->last_error < RELAXING_SHARE * engine->job->interaction->tolerance;
+    uint32_t level = solver->level - relaxes;
+    double force_error = 0;
+    if (!evaluate_checked(engine, request, &level, &force_error, error))
+        return false;
+    solver->level = level;
+    solver->last_error = force_error;
+    solver->worst_error = fmax(solver->worst_error, force_error);
+    solver->next_check = (engine->system.ledger.step / TREE_CHECK_EVERY + 1) * TREE_CHECK_EVERY;
+    return true;
+}
+
+bool engine_tree_potentials(Engine *engine, const FieldRequest *request, GError **error) {
+    bool mixed = engine->model.law == LAW_COULOMB && !request->options.equal_strength;
+    uint32_t level = engine->tree.level;
+    while (mixed && level < MIXED_POTENTIAL_LEVELS && !is_past_tree(engine, level + 1))
+        level++;
+    double force_error = 0;
+    if (!evaluate_checked(engine, request, &level, &force_error, error))
+        return false;
+    // Every job evaluates its start. Later evaluations depend on its output, which must change no state.
+    if (engine->observed_step == NO_STEP)
+        engine->tree.worst_error = fmax(engine->tree.worst_error, force_error);
+    return true;
+}

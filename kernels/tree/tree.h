@@ -1,0 +1,145 @@
+// The data of the fast multipole solver. docs/tree.md describes the method.
+//
+// Bodies are sorted along a Morton curve, which implies a binary radix tree of any depth. Only a few cuts through that
+// tree are kept, called layers: layer k holds the greatest nodes with at most tree_layer_bodies(k) bodies. So the
+// number of passes depends on the count alone, however deep the clustering. Cells of layer 0 are leaves.
+#pragma once
+
+#include "kernels/tree/sample.h"
+
+enum {
+    LEAF_BODIES = 32,
+    LAYER_SHIFT = 2, // a layer's cells hold 1 << LAYER_SHIFT times as many bodies as those of the layer below
+    TOP_CELLS = 256, // the top layer is the lowest that would have no more cells than this, were they all full
+    LAYERS_MAX = 11, // enough for any 32-bit count
+    KEY_WORD_BITS = 63,
+    KEY_WORDS = 3,
+    KEY_BITS = KEY_WORDS * KEY_WORD_BITS,
+    MARK_BITS = 32,
+};
+
+// The orders of expansion that are compiled.
+enum { ORDER_LOW = 5, ORDER_HIGH = 6 };
+
+// Lengths and strengths in cells, expansions and Tree.bodies are in the units of TreeState.
+typedef struct __attribute__((aligned(16))) {
+    double x, y, z;
+    float radius;              // 0 only if all its bodies are at the centre
+    float size;                // of its multipoles, as a strength: what the error of a far interaction scales with
+    uint32_t first, end;       // in Tree.bodies
+    uint32_t child, child_end; // in Tree.cells
+} Cell;
+
+#define NO_LIST UINT32_MAX
+
+// What only a cell itself, its parent and its children read.
+typedef struct __attribute__((aligned(16))) {
+    float half[3]; // of the edges of its bounding box
+    float squares; // the sum of its bodies' squared strengths
+    uint32_t parent;
+    uint32_t list;   // the last chunk of the sources that were too near to accept, or NO_LIST
+    float allowance; // the error in its field that one far interaction may make
+} CellNotes;
+
+typedef struct __attribute__((aligned(16))) {
+    float term[4];
+} Quad;
+
+// What an evaluation finds out for itself.
+typedef struct {
+    double anchor[3], key_scale; // a position's integer coordinates are (position - anchor) key_scale + key_offset
+    int64_t key_offset[3];
+    double per_length, per_strength;   // powers of two
+    double field_unit, potential_unit; // lead back to the task's units
+    double softening_squared;
+    uint32_t count, top;
+    uint32_t lacks_key_bits, cells_wanted; // either, if not 0, ends the evaluation
+    unsigned long long list_words;         // asked of Tree.lists, which may be more than it has
+} TreeState;
+
+// No result depends on any of these: an evaluation that lacks room fails instead.
+typedef struct {
+    uint32_t bodies, cells, list_words;
+    uint32_t key_bits; // how many of the keys' leading bits are sorted
+    size_t order, spare_bytes;
+} TreeRoom;
+
+typedef struct {
+    uint32_t order;
+    float widest;     // (sum of two radii / distance)^2 past which no expansion is used
+    float narrowest;  // (sum of two squared radii) / distance^2 under which one always is
+    float share;      // of a leaf's estimated field that makes its allowance
+    float tightening; // of the share, for each layer up
+    float resolution; // pairs nearer than this many radii of their leaf are beyond fp32, so the leaf is summed in fp64
+    float cost;       // of a body, roughly, as a multiple of that at the default tolerance
+    float own, open, open_leaf, noise, ta, tb, tg; // TUNE
+} TreeAccuracy;
+
+typedef struct {
+    FieldTask *task;
+    double softening; // in the task's units
+    TreeAccuracy accuracy;
+    TreeRoom room;
+    uint32_t mark_words; // in each layer's row of `marks`
+
+    TreeState *state;
+    uint64_t *keys[KEY_WORDS]; // in sorted order; the first two are also the sort's buffers
+    uint32_t *sorted;          // indices in the task, in the order of the keys
+    uint32_t *origins;         // the same for `bodies`; the sort's other buffer until then
+    Body *bodies;              // leaf by leaf, and within a leaf in the task's order
+    uint32_t *marks;           // a row of bits for each layer: set where a cell starts, and at the count
+    uint32_t *ranks;           // the number of bits set before each word of `marks`, so the index of a cell
+    Cell *cells;               // layer by layer, with an unused one after each
+    CellNotes *notes;
+    Quad *multipoles; // see multipole_quad
+    Quad *locals;     // cell by cell
+    uint32_t *lists;  // see lists.h
+    Sample *sample;
+    void *spare; // the back end's own work space
+} Tree;
+
+PORTABLE uint64_t tree_layer_bodies(uint32_t layer) {
+    return (uint64_t)LEAF_BODIES << (LAYER_SHIFT * layer);
+}
+
+// At least 1. The top layer's cells are sources only: the descent starts at the layer below, with all of them as its
+// list.
+PORTABLE uint32_t tree_top_layer(uint32_t count) {
+    uint32_t top = 1;
+    while (tree_layer_bodies(top) * TOP_CELLS < count)
+        top++;
+    return top;
+}
+
+PORTABLE uint32_t tree_key_words(const Tree *tree) {
+    return (tree->room.key_bits + KEY_WORD_BITS - 1) / KEY_WORD_BITS;
+}
+
+PORTABLE bool tree_stands(const Tree *tree) {
+    return tree->state->count > 0 && !tree->state->lacks_key_bits && !tree->state->cells_wanted;
+}
+
+PORTABLE uint32_t tree_layer_first(const Tree *tree, uint32_t layer) {
+    return tree->ranks[(size_t)layer * tree->mark_words];
+}
+
+PORTABLE uint32_t tree_layer_end(const Tree *tree, uint32_t layer) {
+    return tree_layer_first(tree, layer + 1) - 1;
+}
+
+// A cell of a higher layer that passes has the same bodies as a leaf.
+PORTABLE bool cell_is_leaf(const Cell *cell) {
+    return cell->end - cell->first <= LEAF_BODIES;
+}
+
+#ifdef __CUDA_ARCH__
+#define LEADING_ZEROS(word) __clz((int)(word))
+#define LEADING_ZEROS_64(word) __clzll((long long)(word))
+#define TRAILING_ZEROS(word) (__ffs((int)(word)) - 1)
+#define BITS_SET(word) __popc(word)
+#else
+#define LEADING_ZEROS(word) __builtin_clz(word)
+#define LEADING_ZEROS_64(word) __builtin_clzll(word)
+#define TRAILING_ZEROS(word) __builtin_ctz(word)
+#define BITS_SET(word) __builtin_popcount(word)
+#endif

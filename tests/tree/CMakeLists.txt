@@ -1,0 +1,12 @@
+# Hard distributions and their exact fields; the benchmark uses them too.
+add_library(nbody_clouds STATIC clouds.c solve.c)
+target_link_libraries(nbody_clouds PUBLIC nbody_harness)
+
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  string(REPLACE test_ tree_ name ${name})
+  nbody_test_program(${name} ${source} nbody_clouds nbody_suite)
+  nbody_test(${name}_cpu ${name} cpu)
+  nbody_test(${name}_cuda ${name} cuda)
+endforeach()
