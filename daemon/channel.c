@@ -95,7 +95,8 @@ void *channel_next(Channel *channel, const ProtobufCMessageDescriptor *type, GEr
         channel_start(channel);
         return NULL;
     }
-    void *message = frame_unpack(type, channel->input->data + channel->consumed + FRAME_HEADER_BYTES, size, error);
+    const uint8_t *bytes = channel->input->data + channel->consumed + FRAME_HEADER_BYTES;
+    void *message = frame_unpack_counted(type, bytes, size, &channel->unpacked, error);
     channel->consumed += FRAME_HEADER_BYTES + size;
     if (channel_buffered(channel) == 0)
         drop_input(channel);

@@ -16,6 +16,7 @@ struct Channel {
     GByteArray *input; // NULL when empty
     size_t consumed;   // bytes of it
     size_t unsent;     // bytes from channel_send that the peer has not yet taken
+    size_t unpacked;   // bytes of memory that the last message took
     double read_at;    // when bytes last came
     bool reading;
     bool discarding;

@@ -8,9 +8,10 @@
 #include <unistd.h>
 
 enum {
-    MAX_UNSENT_BYTES = 64 << 10,              // of replies, before requests are left unread
-    MAX_BUFFERED_BYTES = 2 * FRAME_MAX_BYTES, // of unfinished frames, over all of a user's connections
-    SPARE_CONNECTIONS = 16,                   // past a user's limit, kept just long enough to be told so
+    MAX_UNSENT_BYTES = 64 << 10,                   // of replies, before requests are left unread
+    MAX_BUFFERED_BYTES = FRAME_MAX_UNPACKED_BYTES, // of frames, requests and replies, over a user's connections
+    SMALL_BYTES = 16 << 10, // a connection that holds no more is not to blame for its user's total
+    SPARE_CONNECTIONS = 16, // past a user's limit, kept just long enough to be told so
     LINGER_SECONDS = 2,
     HALF_FRAME_SECONDS = 120, // for the rest of a frame, or the next Upload
     STALL_SECONDS = 2,        // for a reader to take some results while the same user's other readers wait
@@ -43,7 +44,10 @@ void connection_send_error(Connection *connection, NbodyError code, const char *
 }
 
 static void count_buffered(Connection *connection) {
-    size_t buffered = channel_buffered(&connection->channel);
+    const Channel *channel = &connection->channel;
+    size_t buffered = channel_buffered(channel) + (connection->request ? channel->unpacked : 0) + channel->unsent;
+    if (channel->closing)
+        buffered = 0;
     connection->user->buffered_bytes += buffered - connection->buffered;
     connection->buffered = buffered;
 }
@@ -60,6 +64,8 @@ void connection_refuse(Connection *connection, const GError *error) {
                           error->message);
     connection->refused_at = seconds_monotonic();
     channel_discard_input(&connection->channel);
+    if (!connection->busy)
+        g_clear_pointer(&connection->request, frame_free);
     count_buffered(connection);
     uv_shutdown_t *request = g_new(uv_shutdown_t, 1);
     if (uv_shutdown(request, (uv_stream_t *)&connection->channel.pipe, on_shut_down) != 0)
@@ -118,13 +124,23 @@ static bool is_open(const Connection *connection) {
     return connection->refused_at == 0 && !connection->channel.closing;
 }
 
+// Replies are counted, but refuse only the next request: a client that reads them comes to no harm.
+static bool check_buffered(Connection *connection, GError **error) {
+    count_buffered(connection);
+    return connection->user->buffered_bytes <= MAX_BUFFERED_BYTES ||
+           connection->buffered - connection->channel.unsent <= SMALL_BYTES ||
+           refuse(error, NBODY_ERROR_DENIED, "%s is sending too many large frames at once", connection->user->name);
+}
+
 static bool dispatch_one(Connection *connection, GError **error) {
-    if (!is_open(connection) || connection->busy || connection->channel.unsent > MAX_UNSENT_BYTES)
+    if (!is_open(connection))
         return false;
-    if (!connection->request)
+    bool is_free = !connection->busy && connection->channel.unsent <= MAX_UNSENT_BYTES;
+    if (is_free && !connection->request)
         connection->request = channel_next(&connection->channel, &nbody__request__descriptor, error);
     const Nbody__Request *request = connection->request;
-    if (!request || !check_order(connection, request, error) ||
+    if (*error || !check_buffered(connection, error) || !is_free || !request ||
+        !check_order(connection, request, error) ||
         (connection->follower && handlers[request->body_case].waits_for_stream))
         return false;
     connection->busy = true;
@@ -140,11 +156,6 @@ void connection_dispatch(Connection *connection) {
     while (dispatch_one(connection, &error))
         continue;
     connection->dispatching = false;
-    // Only a connection that is in the middle of a large frame is to blame for its user's total.
-    count_buffered(connection);
-    if (!error && connection->user->buffered_bytes > MAX_BUFFERED_BYTES && connection->buffered > MAX_UNSENT_BYTES)
-        g_set_error(&error, NBODY_ERROR, NBODY_ERROR_DENIED, "%s is sending too many large frames at once",
-                    connection->user->name);
     if (error)
         connection_refuse(connection, error);
 }
@@ -152,6 +163,7 @@ void connection_dispatch(Connection *connection) {
 void connection_finish_request(Connection *connection) {
     g_clear_pointer(&connection->request, frame_free);
     connection->busy = false;
+    count_buffered(connection);
     connection_dispatch(connection);
     connection_release(connection);
 }
@@ -239,7 +251,8 @@ static bool has_stalled(Connection *connection, double now) {
     // A client that comes back to life connects again, and carries on from its cursors.
     if (connection->user->starved.length > 0 && now - connection->written_at > STALL_SECONDS)
         return true;
-    bool owes_bytes = !connection->request && unwritten == 0 && (connection->submission || connection->buffered > 0);
+    bool owes_bytes =
+        !connection->request && unwritten == 0 && (connection->submission || channel_buffered(channel) > 0);
     return owes_bytes && now - channel->read_at > HALF_FRAME_SECONDS;
 }
 

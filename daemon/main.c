@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
     static Service service;
     g_autoptr(GError) error = NULL;
     if (!read_options(&service.config, argc, argv, &error)) {
-        g_printerr("nbodyd: %s\n", error->message);
+        (void)fprintf(stderr, "nbodyd: %s\n", error->message);
         return 2;
     }
     log_limit(service.config.private_daemon ? LOG_WARNING : LOG_INFO);

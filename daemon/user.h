@@ -22,7 +22,7 @@ typedef struct {
     uint64_t reserved_bytes;
 
     uint64_t connections;
-    size_t buffered_bytes; // of frames that the daemon has received and not yet used
+    size_t buffered_bytes; // of frames, requests and replies that the user's connections hold
     unsigned chunks;       // of results, on their way to this user
     GQueue starved;        // followers that wait for fewer chunks to be
 } User;

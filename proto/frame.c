@@ -121,7 +121,8 @@ static void budget_free(void *context, void *block) {
     free(block);
 }
 
-void *frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size, GError **error) {
+void *frame_unpack_counted(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size, size_t *taken,
+                           GError **error) {
     if (size > 0 && !check_message(type, (Wire){bytes, bytes + size}, 1, error))
         return NULL;
     Budget budget = {0};
@@ -133,7 +134,13 @@ void *frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
     else if (!message)
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT,
                     "malformed frame: in a %s, a required field is missing or a field has the wrong type", type->name);
+    *taken = budget.used;
     return message;
+}
+
+void *frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size, GError **error) {
+    size_t taken;
+    return frame_unpack_counted(type, bytes, size, &taken, error);
 }
 
 void frame_free(void *message) {

@@ -26,6 +26,10 @@ bool frame_read_header(const uint8_t header[FRAME_HEADER_BYTES], size_t *size, G
 // Every part of the result comes from malloc.
 void *frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size, GError **error);
 
+// The same, and tells how many bytes of memory the result takes.
+void *frame_unpack_counted(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size, size_t *taken,
+                           GError **error);
+
 // Frees an unpacked message, or nothing if given NULL.
 void frame_free(void *message);
 

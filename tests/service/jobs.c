@@ -1,0 +1,123 @@
+#include "tests/service/jobs.h"
+
+#include <math.h>
+
+#define NATURAL                                                                                                        \
+    "seed: 7\nunits: natural\n"                                                                                        \
+    "species: {a: {mass: 1, charge: 1}, b: {mass: 3, charge: -1}}\n"
+
+static const char *write_job(const char *file, const char *contents) {
+    if (!g_file_test(file, G_FILE_TEST_EXISTS))
+        lab_write(file, contents);
+    return file;
+}
+
+const char *job_trivial(void) {
+    return write_job("trivial.yaml", NATURAL "time: {step: 1e-3, steps: 1}\n"
+                                             "interaction: {law: gravity, softening: 0.01}\n"
+                                             "particles: [{species: a, count: 2, shape: cube, size: 1}]\n");
+}
+
+const char *job_endless(void) {
+    return write_job("endless.yaml", NATURAL "time: {step: 1e-6, steps: 1e12}\n"
+                                             "interaction: {law: gravity, softening: 0.1}\n"
+                                             "particles: [{species: a, count: 200, shape: cube, size: 1}]\n"
+                                             "output: {series_every: 10000}\n");
+}
+
+const char *job_stuck(void) {
+    return write_job("stuck.yaml", text(NATURAL "time: {step: 1e-6, steps: 1e6}\n"
+                                                "interaction: {law: gravity, softening: 0.1, solver: direct,"
+                                                " precision: double}\n"
+                                                "particles: [{species: a, count: %d, shape: cube, size: 1}]\n"
+                                                "output: {final: false}\n",
+                                        lab_has_gpu() ? 4000000 : 200000));
+}
+
+const char *job_bulky(void) {
+    return write_job("bulky.yaml", NATURAL "time: {step: 1e-3, steps: 20}\ninteraction: {law: none}\n"
+                                           "particles: [{species: a, count: 10000, shape: cube, size: 1}]\n"
+                                           "output: {snapshot_every: 1}\n");
+}
+
+const char *job_upload(unsigned rows) {
+    g_autoptr(GString) table = g_string_new("x,y,z\n");
+    for (unsigned i = 0; i < rows; i++)
+        g_string_append_printf(table, "%u,%u,%u\n", i % 31, i % 37, i / 7);
+    lab_write("rows.csv", table->str);
+    return write_job("upload.yaml", NATURAL "time: {step: 1e-3, steps: 0}\ninteraction: {law: none}\n"
+                                            "particles: [{file: rows.csv, species: a}]\n");
+}
+
+static const struct {
+    const char *file, *contents;
+} kinds[] = {
+    {"rules.yaml", NATURAL "time: {step: 1e-3, steps: 1}\n"
+                           "interaction: {law: coulomb, softening: 0.05}\n"
+                           "particles: [{species: a, count: 100, shape: ball, size: 0.5}]\n"
+                           "sources: [{species: a, per_time: 300, shape: ball, size: 0.5}]\n"
+                           "field: {magnetic: [0, 0, 2]}\n"
+                           "walls: {radius: {max: 2, kind: absorb}}\n"
+                           "rules: [{species: a, create: [a, b], per_time: 3, spread: 0.01},"
+                           " {species: b, remove: true, per_time: 10}]\n"
+                           "population: {limit: 400, at_limit: saturate}\n"
+                           "output: {forces: true}\n"},
+    {"direct.yaml", NATURAL "time: {step: 1e-5, steps: 1}\n"
+                            "interaction: {law: gravity, softening: 0.05, solver: direct}\n"
+                            "particles: [{species: a, count: 2500, shape: plummer, size: 1}]\n"},
+};
+const size_t job_kinds = G_N_ELEMENTS(kinds);
+
+const char *job_of_kind(size_t kind) {
+    return write_job(kinds[kind].file, kinds[kind].contents);
+}
+
+const char *job_lasting(const char *file, double seconds) {
+    double steps = 1, took = 0;
+    while (took < seconds / 8) {
+        steps *= 4;
+        uint64_t id = submit(ME, "%s --set time.steps=%.0f", file, steps);
+        assert_ok(nbody(ME, "wait %" PRIu64, id));
+        const Nbody__Progress *progress = wire_show(id)->progress;
+        assert_int_equal(progress->steps, steps);
+        took = progress->running;
+    }
+    steps = fmax(12, steps * seconds / took);
+    return text("%s --set time.steps=%.0f --set output.snapshot_every=%.0f", file, steps, steps / 3.5);
+}
+
+static const char *new_folder(void) {
+    static unsigned count;
+    return text("results-%u", ++count);
+}
+
+const char *results_of_run(const char *arguments) {
+    const char *folder = new_folder();
+    assert_ok(nbody(ME, "run %s --format csv -o %s", arguments, folder));
+    return folder;
+}
+
+const char *results_of_job(uint64_t id) {
+    const char *folder = new_folder();
+    assert_ok(nbody(ME, "wait %" PRIu64, id));
+    assert_ok(nbody(ME, "fetch %" PRIu64 " --format csv -o %s", id, folder));
+    return folder;
+}
+
+static json_t *read_summary(const char *folder) {
+    static const char *const own[] = {"id",   "owner", "uid",   "seconds", "submitted", "started",      "ended",
+                                      "note", "epoch", "after", "sweep",   "settings",  "stored_bytes", "device"};
+    json_t *summary = json_parse(lab_read(text("%s/summary.json", folder)));
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        json_object_del(summary, own[i]);
+    return summary;
+}
+
+void assert_same_results(const char *folder, const char *expected) {
+    assert_contains(lab_read(text("%s/series.csv", expected)), "\n0,");
+    const Command *diff = run_program("diff -rq -x summary.json -x '.*' %s %s", folder, expected);
+    assert_string_equal(diff->output, "");
+    assert_int_equal(diff->status, 0);
+    assert_string_equal(lab_keep(json_dumps(read_summary(folder), 0), free),
+                        lab_keep(json_dumps(read_summary(expected), 0), free));
+}
