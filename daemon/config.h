@@ -1,6 +1,7 @@
 // The daemon's settings. docs/administration.md says what each means.
 #pragma once
 
+#include "daemon/share.h"
 #include "proto/error.h"
 
 #include <stdint.h>
@@ -18,8 +19,7 @@ typedef struct {
     char *backend;
     uint64_t cpu_workers;
     uint64_t cpu_threads;
-    double time_slice;
-    double half_life;
+    Policy policy;
     double checkpoint_interval;
     double idle_timeout;
     double hang_timeout;

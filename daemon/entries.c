@@ -146,8 +146,10 @@ void entries_all_changed(Service *service) {
 void entries_notify(Service *service) {
     for (Entry *entry; (entry = g_queue_pop_head(&service->changed));) {
         entry->changed = false;
-        for (GList *link = entry->listeners.head, *next; link; link = next) {
-            next = link->next;
+        // A callback may take any listener off the list, so the list is turned round instead of being walked.
+        for (size_t left = entry->listeners.length; left > 0 && entry->listeners.length > 0; left--) {
+            GList *link = g_queue_pop_head_link(&entry->listeners);
+            g_queue_push_tail_link(&entry->listeners, link);
             ((Listener *)link)->on_change(link->data);
         }
         entry_release(entry);

@@ -38,13 +38,6 @@ void entry_dequeue(Entry *entry) {
     g_clear_pointer(&entry->trouble, g_free);
 }
 
-static void enqueue(Entry *entry) {
-    User *user = entry->user;
-    if (g_tree_nnodes(user->runnable) == 0)
-        share_wake(&user->share, seconds_monotonic(), entry->service->config.time_slice);
-    g_tree_insert(user->runnable, GSIZE_TO_POINTER(entry->info->id), entry);
-}
-
 // The state that a restart would find.
 static JobState resting_state(const Entry *entry) {
     return entry->info->state == STATE(RUNNING) ? STATE(QUEUED) : entry->info->state;
@@ -69,7 +62,7 @@ void entry_settle(Entry *entry) {
     else if (entry->goal != entry->info->state)
         entry_commit(entry, entry->goal, NULL);
     else if (entry->goal == STATE(QUEUED) && !entry->parent)
-        enqueue(entry);
+        g_tree_insert(entry->user->runnable, GSIZE_TO_POINTER(entry->info->id), entry);
     entry_changed(entry);
 }
 

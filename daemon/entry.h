@@ -10,7 +10,8 @@
 typedef Nbody__JobInfo__State JobState;
 typedef struct Entry Entry;
 
-// Is called some time after the entry has changed, never from inside the change. It may stop listening then.
+// Is called some time after the entry has changed, never from inside the change. It may stop listening then,
+// and may be called when there is nothing new.
 typedef struct {
     GList link;
     void (*on_change)(void *context);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 enum {
     RESERVE_BYTES = 16 << 20,
     LOCK_POLL_MICROSECONDS = 10000,
+    EXIT_SECONDS = 1,      // for a daemon that has just been killed to be gone
     HANDOVER_SECONDS = 10, // for a private daemon whose client has died to write its checkpoint
     WORKER_EXIT_SECONDS = 60,
 };
@@ -59,9 +61,26 @@ static void remove_unclaimed_rows(Store *store) {
     }
 }
 
+// New jobs would take the ids of files that the database has never heard of, and carry on from their checkpoints.
+static void check_job_files(Store *store) {
+    uint64_t last_id = database_setting(store, "last_id");
+    g_autoptr(GDir) folder = g_dir_open(FOLDER_JOBS, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        uint64_t id = g_ascii_strtoull(name, NULL, 10);
+        if (id <= last_id)
+            continue;
+        g_autofree char *message =
+            g_strdup_printf("queue.db does not know job %" PRIu64 ", whose files are in " FOLDER_JOBS
+                            "/: restore the state folder whole, or move it away",
+                            id);
+        store_fail(store, message);
+    }
+}
+
 static void prepare(Store *store, void *unused) {
     (void)unused;
     database_prepare(store);
+    check_job_files(store);
     remove_unclaimed_rows(store);
 }
 
@@ -81,7 +100,7 @@ static void read_users(Store *store, Service *service) {
         User *user = user_get(service, usage->uid);
         user->share.usage = usage->usage;
         user->device_seconds = user->saved_seconds = usage->device_seconds;
-        share_decay(&user->share, MAX(0, seconds_since_1970() - usage->saved_at), service->config.half_life);
+        share_advance(&user->share, MAX(0, seconds_since_1970() - usage->saved_at), 0, service->config.policy);
     }
 }
 
@@ -117,8 +136,8 @@ bool service_recover(Service *service, GError **error) {
     g_autofree char *socket = g_canonicalize_filename(config->socket, NULL);
     text_replace(&service->config.socket, socket);
     const char *folder = config->state_dir;
-    if (!enter_folder(folder, error) ||
-        take_lock(folder, "daemon.lock", config->private_daemon ? HANDOVER_SECONDS : 0, "another nbodyd", error) < 0)
+    double patience = config->private_daemon ? HANDOVER_SECONDS : EXIT_SECONDS;
+    if (!enter_folder(folder, error) || take_lock(folder, "daemon.lock", patience, "another nbodyd", error) < 0)
         return false;
     // The workers of a daemon that was killed follow it within moments, but until then they can write.
     service->worker_lock = take_lock(folder, "workers.lock", WORKER_EXIT_SECONDS, "a worker that does not exit", error);

@@ -8,16 +8,21 @@ void scheduler_charge(Service *service) {
     double now = seconds_monotonic();
     double seconds = now - service->charged_at;
     service->charged_at = now;
-    for (size_t i = 0; i < service->users->len; i++)
-        share_decay(&((User *)service->users->pdata[i])->share, seconds, service->config.half_life);
-    for (size_t i = 0; i < service->workers->len; i++) {
-        Worker *worker = service->workers->pdata[i];
-        if (!worker->entry)
-            continue;
-        worker->busy_seconds += seconds;
-        worker->entry->stored->device_seconds += seconds;
-        worker->entry->user->device_seconds += seconds;
-        share_charge(&worker->entry->user->share, seconds, now);
+    for (size_t i = 0; i < service->users->len; i++) {
+        User *user = service->users->pdata[i];
+        unsigned devices = 0;
+        for (size_t j = 0; j < service->workers->len; j++) {
+            Worker *worker = service->workers->pdata[j];
+            if (!worker->entry || worker->entry->user != user)
+                continue;
+            devices++;
+            worker->busy_seconds += seconds;
+            worker->entry->stored->device_seconds += seconds;
+        }
+        user->device_seconds += devices * seconds;
+        share_advance(&user->share, seconds, devices, service->config.policy);
+        bool has_work = devices > 0 || (g_tree_nnodes(user->runnable) > 0 && !user_hold(user));
+        share_set_work(&user->share, has_work, now, service->config.policy);
     }
 }
 
@@ -82,8 +87,6 @@ static size_t fill_devices(Service *service) {
         Worker *worker = service->workers->pdata[i];
         if (!is_idle(worker))
             continue;
-        worker->on_arrival = user->share.arrived;
-        user->share.arrived = false;
         worker_assign(worker, first_job(user));
         user = next_user(service, &waiting);
     }
@@ -97,9 +100,15 @@ static size_t fill_devices(Service *service) {
     return waiting;
 }
 
+static Tenure tenure_on(const Worker *worker) {
+    double load_seconds = worker->started_at - worker->assigned_at;
+    return (Tenure){worker->service->charged_at - worker->started_at,
+                    load_seconds + worker->entry->stored->save_seconds};
+}
+
 static void preempt(Service *service) {
     size_t waiting;
-    const User *user = next_user(service, &waiting);
+    User *user = next_user(service, &waiting);
     bool fresh = !first_job(user)->info->has_started;
     Worker *victim = NULL;
     for (size_t i = 0; i < service->workers->len; i++) {
@@ -107,18 +116,17 @@ static void preempt(Service *service) {
         if (!worker->entry || worker->started_at == 0)
             continue;
         // One switch at a time: the device that it frees may be all that this user needs.
-        if (worker->stop == NBODY__ORDER__STOP__YIELD)
+        if (worker->stop != NBODY__ORDER__STOP__NONE)
             return;
         const Share *holder = &worker->entry->user->share;
-        double load_seconds = worker->started_at - worker->assigned_at;
-        Tenure tenure = {service->charged_at - worker->started_at, load_seconds + worker->entry->stored->save_seconds,
-                         worker->on_arrival};
-        if (share_preempts(&user->share, fresh, holder, tenure, service->config.time_slice) &&
+        if (share_preempts(&user->share, fresh, holder, tenure_on(worker), service->config.policy) &&
             (!victim || share_precedes(&victim->entry->user->share, holder)))
             victim = worker;
     }
-    if (victim)
-        worker_stop_job(victim, NBODY__ORDER__STOP__YIELD);
+    if (!victim)
+        return;
+    share_pay_for_switch(&user->share, tenure_on(victim));
+    worker_stop_job(victim, NBODY__ORDER__STOP__YIELD);
 }
 
 void scheduler_run(Service *service) {

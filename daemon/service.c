@@ -57,7 +57,8 @@ static void on_tick(uv_timer_t *tick) {
         retention_apply(service);
     service_check_disk(service);
     entries_retry_delayed(service);
-    workers_supervise(service);
+    // Ticks are counted, not the clock: time spent stopped by Ctrl-Z or a batch system is no worker's silence.
+    workers_supervise(service, TICK_MILLISECONDS / 1000.0);
     connections_supervise(service);
     service_wake(service);
 }

@@ -8,38 +8,51 @@ static const double turn_per_switch = 25;
 // A job that has never run may well be a short one, so it waits only this many seconds of another's turn.
 static const double short_turn = 0.25;
 
-// After this many slices away, a user goes first once, whatever the past: yesterday's long job does not hold up today's
-// short one. Coming and going to exploit this gains under a tenth of the time.
-static const double absence_in_slices = 10;
+// Credit grows at this rate, up to one slice. It pays for the switches that it causes too, so a user who keeps coming
+// and going takes no more than this part of a device from the others.
+static const double credit_rate = 0.04;
 
-Share share_new(double weight) {
-    return (Share){.weight = weight, .served_at = -INFINITY};
+static double shortest_turn(Policy policy) {
+    return fmin(short_turn, policy.time_slice);
 }
 
-void share_decay(Share *share, double seconds, double half_life) {
-    share->usage *= exp2(-seconds / half_life);
+Share share_new(double weight, Policy policy) {
+    return (Share){.weight = weight, .credit = policy.time_slice};
 }
 
-void share_charge(Share *share, double seconds, double now) {
-    share->usage += seconds;
-    share->served_at = now;
+void share_advance(Share *share, double seconds, unsigned devices, Policy policy) {
+    share->usage = share->usage * exp2(-seconds / policy.half_life) + devices * seconds;
+    share->credit = fmin(share->credit + credit_rate * seconds, policy.time_slice);
+    if (share->arrived_at > 0 && devices > 0) {
+        share->credit -= devices * seconds;
+        if (share->credit <= 0)
+            share->arrived_at = 0;
+    }
 }
 
-void share_wake(Share *share, double now, double time_slice) {
-    share->arrived = now - share->served_at >= absence_in_slices * time_slice;
+void share_set_work(Share *share, bool has_work, double now, Policy policy) {
+    if (has_work != share->has_work)
+        share->arrived_at = has_work && share->credit >= shortest_turn(policy) ? now : 0;
+    share->has_work = has_work;
 }
 
+// The latest to arrive goes first: those before have had their chance to finish a short job.
 bool share_precedes(const Share *share, const Share *other) {
-    if (share->arrived != other->arrived)
-        return share->arrived;
+    if (share->arrived_at != other->arrived_at)
+        return share->arrived_at > other->arrived_at;
     return share->usage / share->weight < other->usage / other->weight;
 }
 
-bool share_preempts(const Share *waiter, bool fresh, const Share *holder, Tenure tenure, double time_slice) {
+bool share_preempts(const Share *waiter, bool fresh, const Share *holder, Tenure tenure, Policy policy) {
     if (!share_precedes(waiter, holder))
         return false;
-    if (waiter->arrived)
-        return tenure.held >= fmin(short_turn, time_slice);
-    double turn = fresh && !tenure.on_arrival ? fmin(short_turn, time_slice) : time_slice;
+    if (waiter->arrived_at > 0)
+        return tenure.held >= shortest_turn(policy);
+    double turn = fresh ? shortest_turn(policy) : policy.time_slice;
     return tenure.held >= fmax(turn, turn_per_switch * tenure.switch_cost);
+}
+
+void share_pay_for_switch(Share *waiter, Tenure tenure) {
+    if (waiter->arrived_at > 0)
+        waiter->credit -= tenure.switch_cost;
 }

@@ -1,32 +1,44 @@
 // The fair-share policy, as pure functions of times in seconds. scheduler.c applies it.
+//
+// The user with the least decayed usage for their weight has the best claim. So that yesterday's long job does not hold
+// up today's short one, a user who comes with work goes first for as long as a small credit lasts.
 #pragma once
 
 #include <stdbool.h>
 
+typedef struct {
+    double time_slice;
+    double half_life;
+} Policy;
+
 // One user's standing.
 typedef struct {
     double weight;
-    double usage;     // device time, decayed
-    double served_at; // when the user last had a device
-    bool arrived;     // has come with work after a long absence, and has not had a turn since
+    double usage;      // device time, decayed
+    double credit;     // device time that the user may still have out of turn
+    double arrived_at; // when the user came with work, while they go first; else 0
+    bool has_work;
 } Share;
 
 // A job's turn on a device.
 typedef struct {
     double held;        // for how long it has been stepping
     double switch_cost; // of storing it and loading it again
-    bool on_arrival;    // it was given to a user who had just arrived
 } Tenure;
 
-Share share_new(double weight);
-void share_decay(Share *share, double seconds, double half_life);
-void share_charge(Share *share, double seconds, double now);
+Share share_new(double weight, Policy policy);
 
-// Call it when a user who had nothing to run has something.
-void share_wake(Share *share, double now, double time_slice);
+// Lets `seconds` pass, in which the user had `devices` devices.
+void share_advance(Share *share, double seconds, unsigned devices, Policy policy);
+
+// Says whether the user has a job that runs or could. `now` is above 0.
+void share_set_work(Share *share, bool has_work, double now, Policy policy);
 
 // Whether `share` has the better claim to the next turn.
 bool share_precedes(const Share *share, const Share *other);
 
 // Whether the holder of a device must make way for another user, whose next job is `fresh` if it has never run.
-bool share_preempts(const Share *waiter, bool fresh, const Share *holder, Tenure tenure, double time_slice);
+bool share_preempts(const Share *waiter, bool fresh, const Share *holder, Tenure tenure, Policy policy);
+
+// Call it when the holder is told to.
+void share_pay_for_switch(Share *waiter, Tenure tenure);

@@ -68,7 +68,7 @@ static void on_reports(void *context) {
     Worker *worker = context;
     g_autoptr(GError) error = NULL;
     for (Nbody__Report *report; (report = channel_next(&worker->channel, &nbody__report__descriptor, &error));) {
-        worker->heard_at = seconds_monotonic();
+        worker->silence = 0;
         worker->patient = report->patient;
         if (report->kind <= NBODY__REPORT__KIND__UNUSABLE)
             take_first_report(worker, report);
@@ -107,7 +107,7 @@ static void note_failed_start(Worker *worker) {
 static void on_handle_closed(void *context) {
     Worker *worker = context;
     if (worker->phase != WORKER_LEAVING)
-        worker->heard_at = seconds_monotonic();
+        worker->silence = 0;
     worker->phase = WORKER_LEAVING;
     if (--worker->open_handles > 0)
         return;
@@ -157,7 +157,7 @@ void worker_spawn(Worker *worker) {
     worker->phase = WORKER_STARTING;
     worker->exited = worker->opened = worker->dismissed = false;
     worker->patient = true;
-    worker->heard_at = seconds_monotonic();
+    worker->silence = 0;
     worker->open_handles = 2;
     channel_init(&worker->channel, &service->loop, on_reports, on_handle_closed, worker);
 
@@ -193,7 +193,7 @@ void worker_dismiss(Worker *worker) {
         return;
     worker->phase = WORKER_LEAVING;
     worker->dismissed = true;
-    worker->heard_at = seconds_monotonic();
+    worker->silence = 0;
     channel_close(&worker->channel);
 }
 
@@ -220,11 +220,11 @@ Worker *worker_at(const Service *service, size_t index) {
     return index < devices ? service->workers->pdata[index] : index == devices ? service->closer : NULL;
 }
 
-void workers_supervise(Service *service) {
+void workers_supervise(Service *service, double seconds) {
     const Config *config = &service->config;
     Worker *worker;
     for (size_t i = 0; (worker = worker_at(service, i)); i++) {
-        double silence = seconds_monotonic() - worker->heard_at;
+        double silence = worker->silence += seconds;
         if (worker->phase == WORKER_READY && !worker->entry) {
             if (silence > config->idle_timeout)
                 worker_dismiss(worker);

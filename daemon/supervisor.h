@@ -29,9 +29,9 @@ struct Worker {
     bool opened; // the device
     bool dismissed;
     bool exited;
-    char *cause;  // of the process's end, unless it was asked to go
-    double blame; // what that end counts against its job
-    double heard_at;
+    char *cause;    // of the process's end, unless it was asked to go
+    double blame;   // what that end counts against its job
+    double silence; // seconds since it was last heard from
     bool patient;
 
     // The turn under way.
@@ -39,7 +39,6 @@ struct Worker {
     Nbody__Order__Stop stop;
     void *reading;     // set while the job is being read from the database
     bool has_reported; // progress
-    bool on_arrival;
     double assigned_at;
     double started_at; // 0 while it loads
     uint64_t start_step;
@@ -53,8 +52,8 @@ void worker_dismiss(Worker *worker);
 // The workers of the devices, then the closer, then NULL.
 Worker *worker_at(const Service *service, size_t index);
 
-// Kills workers that have hung and dismisses those that have been idle.
-void workers_supervise(Service *service);
+// Kills workers that have hung and dismisses those that have been idle, `seconds` after the last call.
+void workers_supervise(Service *service, double seconds);
 bool workers_are_gone(Service *service);
 
 // turns.c

@@ -16,7 +16,9 @@ static void send_assignment(Worker *worker, const JobBodies *bodies) {
     assignment.rows_offset = stored->rows_offset;
     assignment.memory_limit = config->max_device_memory;
     assignment.checkpoint_interval = config->checkpoint_interval;
-    assignment.report_interval = MIN(longest_report_interval, MIN(config->time_slice, config->checkpoint_interval) / 2);
+    assignment.save_seconds = stored->save_seconds;
+    assignment.report_interval =
+        MIN(longest_report_interval, MIN(config->policy.time_slice, config->checkpoint_interval) / 2);
     if (stored->inlined && bodies->checkpoint) {
         SET_FIELD(&assignment, spool, bytes_as_field(bodies->spool));
         SET_FIELD(&assignment, checkpoint, bytes_as_field(bodies->checkpoint));
@@ -71,7 +73,8 @@ void worker_assign(Worker *worker, Entry *entry) {
     entry->loading = true;
     worker->entry = entry;
     worker->stop = state_has_ended(entry->goal) ? NBODY__ORDER__STOP__CLOSE : NBODY__ORDER__STOP__NONE;
-    worker->assigned_at = worker->heard_at = seconds_monotonic();
+    worker->assigned_at = seconds_monotonic();
+    worker->silence = 0;
     worker->started_at = 0;
     worker->patient = true;
     worker->has_reported = false;
@@ -141,6 +144,8 @@ static void take_start(Worker *worker, const char *damage) {
     if (worker != worker->service->closer)
         note_device(worker);
     if (damage) {
+        // The job may have been given another limit since, and so take another course.
+        SET_FIELD(entry->info, epoch, entry->info->epoch + 1);
         text_replace(&entry->info->note, damage);
         log_line(LOG_WARNING, "job %" PRIu64 ": %s", entry->info->id, damage);
     }

@@ -25,7 +25,7 @@ User *user_get(Service *service, uid_t uid) {
     *user = (User){.service = service,
                    .uid = uid,
                    .name = name,
-                   .share = share_new(weight ? *weight : 1),
+                   .share = share_new(weight ? *weight : 1, service->config.policy),
                    .runnable = g_tree_new(compare_ids)};
     g_ptr_array_add(service->users, user);
     return user;

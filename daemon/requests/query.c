@@ -156,8 +156,7 @@ static Nbody__Status__Device *describe_device(const Worker *worker) {
 }
 
 static double claim(const User *user) {
-    bool has_work = user->jobs[STATE(RUNNING)] > 0 || g_tree_nnodes(user->runnable) > 0;
-    return has_work && !user_hold(user) ? user->share.weight : 0;
+    return user->share.has_work ? user->share.weight : 0;
 }
 
 static Nbody__Status__User *describe_user(const User *user, double all_claims) {

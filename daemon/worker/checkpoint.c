@@ -87,38 +87,47 @@ bool checkpoint_write_packed(uint64_t id, ProtobufCBinaryData packed, GError **e
            sink_close(&sink, id, file_write_at(sink.fd, sink.path.text, packed.data, packed.len, 0, error), error);
 }
 
-static bool check(Checkpoint *checkpoint, uint64_t id) {
+// Every version of the format is to keep the magic, the version after it, and the checksum at the end.
+static bool read_header(GBytes *file, Header *header) {
     size_t size;
-    const uint8_t *bytes = g_bytes_get_data(checkpoint->bytes, &size);
-    Header header;
+    const uint8_t *bytes = g_bytes_get_data(file, &size);
     uint64_t checksum;
-    if (size < sizeof header + sizeof checksum)
+    if (size < sizeof *header + sizeof checksum)
         return false;
     size -= sizeof checksum;
-    memcpy(&header, bytes, sizeof header);
+    memcpy(header, bytes, sizeof *header);
     memcpy(&checksum, bytes + size, sizeof checksum);
-    checkpoint->offset = sizeof header;
-    checkpoint->spool_length = header.spool_length;
-    Path spool = path_of_job(id, FILE_SPOOL);
-    return memcmp(header.magic, CHECKPOINT_MAGIC, sizeof header.magic) == 0 && header.version == CHECKPOINT_VERSION &&
-           header.id == id && header.spool_length <= file_size(spool.text) && checksum == XXH3_64bits(bytes, size);
+    return memcmp(header->magic, CHECKPOINT_MAGIC, sizeof header->magic) == 0 && checksum == XXH3_64bits(bytes, size);
 }
 
-bool checkpoint_open(Checkpoint *checkpoint, uint64_t id, bool *damaged) {
+// Leaves checkpoint->bytes NULL if the file is not there or is damaged.
+static bool open_file(Checkpoint *checkpoint, uint64_t id, const char *path, GError **error) {
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, &cause);
+    if (!file)
+        return cause->code == G_FILE_ERROR_NOENT || refuse(error, NBODY_ERROR_FAILED, "%s", cause->message);
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    Header header;
+    if (!read_header(bytes, &header))
+        return true;
+    if (header.version != CHECKPOINT_VERSION)
+        return refuse(error, NBODY_ERROR_FAILED, "its checkpoint was written by another version of nbodyd");
+    Path spool = path_of_job(id, FILE_SPOOL);
+    if (header.id == id && header.spool_length <= file_size(spool.text))
+        *checkpoint = (Checkpoint){g_steal_pointer(&bytes), sizeof header, header.spool_length};
+    return true;
+}
+
+bool checkpoint_open(Checkpoint *checkpoint, uint64_t id, bool *damaged, GError **error) {
     Path current = path_of_job(id, FILE_CHECKPOINT);
     Path previous = path_of_job(id, FILE_PREVIOUS);
     *checkpoint = (Checkpoint){0};
     do {
-        g_autoptr(GMappedFile) file = g_mapped_file_new(current.text, false, NULL);
-        if (file) {
-            checkpoint->bytes = g_mapped_file_get_bytes(file);
-            if (check(checkpoint, id))
-                return true;
-            checkpoint_close(checkpoint);
-        }
-        *damaged |= unlink(current.text) == 0;
-    } while (rename(previous.text, current.text) == 0);
-    return false;
+        if (!open_file(checkpoint, id, current.text, error))
+            return false;
+        *damaged |= !checkpoint->bytes && unlink(current.text) == 0;
+    } while (!checkpoint->bytes && rename(previous.text, current.text) == 0);
+    return true;
 }
 
 void checkpoint_close(Checkpoint *checkpoint) {

@@ -28,6 +28,7 @@ typedef struct {
     uint64_t closing_length;
     bool saved;           // the checkpoint holds the engine's state
     bool uninterruptible; // closing quickly, which is how an interruption ends
+    bool in_snapshot;     // the last call from the engine was with a piece of one
     double saved_at;
     double save_seconds;
     double reported_at;
@@ -93,12 +94,16 @@ static bool on_heartbeat(void *context) {
     Turn *turn = context;
     beat_if_due(turn);
     take_orders(turn);
-    return turn->uninterruptible || turn->stop < NBODY__ORDER__STOP__INTERRUPT;
+    // A job that was cancelled in the middle of a snapshot would keep a part of it as if that were the whole.
+    bool must_go_on = turn->uninterruptible || turn->in_snapshot;
+    turn->in_snapshot = false;
+    return must_go_on || turn->stop < NBODY__ORDER__STOP__INTERRUPT;
 }
 
 static bool on_record(void *context, const Nbody__Record *record) {
     Turn *turn = context;
     spool_append(&turn->spool, record);
+    turn->in_snapshot = record->kind == NBODY__RECORD__KIND__SNAPSHOT;
     beat_if_due(turn);
     return !turn->error && (turn->spool.buffer->len <= INLINE_BYTES || spool_flush(&turn->spool, &turn->error));
 }
@@ -165,7 +170,9 @@ static bool load(Turn *turn, Device *device) {
 
     Checkpoint checkpoint;
     bool damaged = false;
-    turn->saved = checkpoint_open(&checkpoint, assignment->id, &damaged);
+    if (!checkpoint_open(&checkpoint, assignment->id, &damaged, &turn->error))
+        return false;
+    turn->saved = checkpoint.bytes != NULL;
     uint64_t length = checkpoint.spool_length;
     if (turn->saved) {
         turn->engine =
@@ -271,7 +278,10 @@ static Nbody__Report__Kind run(Turn *turn, Device *device) {
 }
 
 bool turn_take(Device *device, const Nbody__Order *order) {
-    Turn turn = {.assignment = order->assignment, .stop = order->stop, .host = {on_record, on_heartbeat, &turn}};
+    Turn turn = {.assignment = order->assignment,
+                 .stop = order->stop,
+                 .save_seconds = order->assignment->save_seconds,
+                 .host = {on_record, on_heartbeat, &turn}};
     Nbody__Report__Kind kind = run(&turn, device);
     const char *text = turn.failure ? turn.failure->message : NULL;
     if (turn.error) {
