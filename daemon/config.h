@@ -36,6 +36,20 @@ typedef struct {
     GHashTable *weights; // user name or uid -> double
 } Config;
 
+typedef enum { VALUE_TEXT, VALUE_BACKEND, VALUE_MODE, VALUE_COUNT, VALUE_SIZE, VALUE_TIME, VALUE_WEIGHT } ValueKind;
+
+typedef struct {
+    const char *section;
+    const char *key;
+    size_t offset; // in a Config
+    const char *initial;
+    ValueKind kind;
+    bool positive;
+} Setting;
+
+// It ends with one that has no key.
+extern const Setting config_settings[];
+
 void config_init(Config *config, bool private_daemon);
 bool config_read(Config *config, const char *path, GError **error);
 bool config_set(Config *config, const char *section, const char *key, const char *text, GError **error);

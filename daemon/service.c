@@ -138,6 +138,7 @@ int service_run(Service *service) {
     start_handles(service);
     if (!find_admin_group(service, &error) || !service_recover(service, &error)) {
         report_failure(service, error->message);
+        g_clear_pointer(&service->store, store_close);
         return service->exit_status;
     }
     service_check_disk(service);
