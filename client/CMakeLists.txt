@@ -12,7 +12,19 @@ file(GLOB input_sources CONFIGURE_DEPENDS input/*.c input/*.cpp)
 add_library(nbody_input STATIC ${input_sources} schema_rows.inc)
 target_compile_features(nbody_input PRIVATE cxx_std_17)
 target_include_directories(nbody_input PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(nbody_input PUBLIC nbody_proto PkgConfig::yaml ${UDUNITS})
+target_link_libraries(nbody_input PUBLIC nbody_proto PkgConfig::yaml ${UDUNITS} ${CMAKE_DL_LIBS})
+file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/nbodyd)
+target_compile_definitions(nbody_input PRIVATE MODULE_FOLDER="${module_folder}")
+
+# The module uses the types of nbody_proto, and of its code only the errors.
+pkg_check_modules(hdf5 REQUIRED IMPORTED_TARGET hdf5>=1.10.7 glib-2.0)
+file(GLOB openpmd_sources CONFIGURE_DEPENDS openpmd/*.c)
+add_library(nbody-openpmd MODULE ${openpmd_sources} ${PROJECT_SOURCE_DIR}/proto/error.c)
+add_dependencies(nbody-openpmd nbody_proto)
+target_include_directories(nbody-openpmd SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(nbody-openpmd PRIVATE PkgConfig::hdf5 m)
+set_target_properties(nbody-openpmd PROPERTIES
+  PREFIX "" C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 # The examples become rows of a table: {"name", "text"}.
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.yaml)
@@ -36,6 +48,7 @@ target_link_libraries(nbody_client PUBLIC nbody_input PkgConfig::jansson)
 # Loading the C++ library for the sake of two functions would double the time that `nbody list` takes.
 add_executable(nbody main.c)
 target_link_libraries(nbody PRIVATE nbody_client)
+add_dependencies(nbody nbody-openpmd)
 if(NOT NBODY_SANITIZE)
   target_link_options(nbody PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed LINKER:--gc-sections)
 endif()

@@ -1,5 +1,6 @@
 #include "client/connection.h"
 
+#include "client/input/companions.h"
 #include "client/output/terminal.h"
 #include "client/signals.h"
 
@@ -149,23 +150,11 @@ Connection *connection_open(const Options *options, GError **error) {
     return greet(connection, false, error) ? g_steal_pointer(&connection) : NULL;
 }
 
-// The daemon that was built or installed with this program, else the one on the PATH.
-static char *find_daemon(void) {
-    static const char *const places[] = {"nbodyd", "../sbin/nbodyd"};
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = self ? g_path_get_dirname(self) : NULL;
-    for (size_t i = 0; folder && i < G_N_ELEMENTS(places); i++) {
-        g_autofree char *path = g_canonicalize_filename(places[i], folder);
-        if (access(path, X_OK) == 0)
-            return g_steal_pointer(&path);
-    }
-    return g_strdup("nbodyd");
-}
-
 Connection *connection_open_private(const char *state_folder, const char *backend, GError **error) {
-    g_autofree char *daemon = find_daemon();
+    g_autofree char *daemon = companion_find("nbodyd", ".");
     g_autofree char *state_option = g_strconcat("--state-dir=", state_folder, NULL);
-    char *command[] = {daemon, "--private", state_option, "--backend", (char *)(backend ? backend : "auto"), NULL};
+    char *command[] = {daemon ? daemon : "nbodyd",           "--private", state_option, "--backend",
+                       (char *)(backend ? backend : "auto"), NULL};
     g_autoptr(Connection) connection = g_new(Connection, 1);
     *connection = (Connection){.command = g_strdupv(command), .patience = DEFAULT_PATIENCE_SECONDS, .fd = -1};
     return greet(connection, false, error) ? g_steal_pointer(&connection) : NULL;

@@ -20,7 +20,7 @@ typedef struct {
 
 static const Option table[] = {
     {"output", 'o', TEXT, MEMBER(output), "DIR", "the result folder (default: a new one named after the job)"},
-    {"format", 0, TEXT, MEMBER(format), "FORMAT", "the format in which to write particles"},
+    {"format", 0, TEXT, MEMBER(format), "openpmd|csv", "the format in which to write particles"},
     {"force", 0, FLAG, MEMBER(force), NULL, "overwrite files that are not this job's results"},
     {"set", 0, LIST, MEMBER(settings), "KEY=VALUE", "override a key of the job, as in time.steps=100"},
     {"sweep", 0, LIST, MEMBER(sweeps), "KEY=A,B,C", "a job for each value; repeat it for all combinations"},

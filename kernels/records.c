@@ -151,6 +151,7 @@ bool engine_emit_particles(Engine *engine, Nbody__Record__Kind kind, bool forces
     do {
         record.first_row = engine->rows_out[kind] + first;
         record.rows = MIN(count - first, capacity);
+        record.has_more = record.more = first + record.rows < count;
         set_bytes(&record.particles, &record.has_particles, particles, record.rows * sizeof(Particle));
         if (forces)
             set_bytes(&record.forces, &record.has_forces, force_rows, record.rows * sizeof(Force));

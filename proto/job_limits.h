@@ -11,6 +11,7 @@ enum {
     JOB_MAX_GROUPS = 4096, // entries of `particles`
     JOB_MAX_PARTICLES = 2000000000,
 };
+#define JOB_MAX_SPECIES_NAME_BYTES 64
 #define JOB_MAX_STEPS (UINT64_C(1) << 47)
 
 // Creation events that one particle may expect in one step. Past it, the step is too coarse.

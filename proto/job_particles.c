@@ -38,8 +38,12 @@ static const char *shape_crosses(const Nbody__Job *job, const Nbody__Group *grou
 static bool resolve_shape(JobCheck *check, const Nbody__Group *group) {
     bool line = group->shape == NBODY__GROUP__SHAPE__LINE;
     bool sized = !line && group->shape != NBODY__GROUP__SHAPE__POINT;
-    if (group->units || group->n_columns)
-        return job_refuse(check, group->units ? "units" : "columns", "belongs with a `file`");
+    if (group->units || group->n_columns || group->has_step)
+        return job_refuse(check,
+                          group->units      ? "units"
+                          : group->has_step ? "step"
+                                            : "columns",
+                          "belongs with a `file`");
     if (!job_make_species(check, "species", group->species))
         return false;
     if (sized && group->size <= 0)

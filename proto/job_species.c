@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define MAX_NAME_BYTES 64
-
 // Each species has a column beside these in series.csv and signal.csv.
 static const char *const reserved_names[] = {
     "step",           "time",           "particles",        "created", "removed",
@@ -82,8 +80,8 @@ bool job_accelerates_charges(const Nbody__Job *job) {
 const char *job_species_name_fault(const char *name) {
     if (!job_text_is_plain(name))
         return "a species' name must be UTF-8 text with no control characters";
-    if (strlen(name) > MAX_NAME_BYTES)
-        return "a species' name can be at most " G_STRINGIFY(MAX_NAME_BYTES) " bytes long";
+    if (strlen(name) > JOB_MAX_SPECIES_NAME_BYTES)
+        return "a species' name can be at most " G_STRINGIFY(JOB_MAX_SPECIES_NAME_BYTES) " bytes long";
     // A spreadsheet would run a cell that starts with = + - or @, and CSV readers trim spaces.
     if (!g_unichar_isalnum(g_utf8_get_char(name)) || g_str_has_suffix(name, " "))
         return "a species' name must start with a letter or a digit and not end in a space";

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_JOB_BYTES = 4 << 20, MAX_FILE_NAME_CHARACTERS = 60 };
+enum { MAX_JOB_BYTES = 4 << 20, MAX_FILE_NAME_CHARACTERS = 60, MAX_CSV_INPUT_ROWS = 100000 };
 
 // What was last read from particle files, which the members of a sweep mostly share.
 typedef struct {
@@ -274,16 +274,18 @@ void job_adopt_inputs(Nbody__Job *job) {
             continue;
         g_autofree char *stem = stem_of(group->file);
         g_autofree char *name = file_name_from(stem);
+        const char *suffix = group->count > MAX_CSV_INPUT_ROWS ? "h5" : "csv";
         g_free(group->file);
-        group->file = g_strdup_printf("inputs/%s.csv", name);
+        group->file = g_strdup_printf("inputs/%s.%s", name, suffix);
         for (size_t number = i + 1; g_hash_table_contains(taken, group->file); number++) {
             g_free(group->file);
-            group->file = g_strdup_printf("inputs/%zu.csv", number);
+            group->file = g_strdup_printf("inputs/%zu.%s", number, suffix);
         }
         g_hash_table_add(taken, group->file);
         memset(group->center, 0, group->n_center * sizeof *group->center);
         memset(group->velocity, 0, group->n_velocity * sizeof *group->velocity);
         field_clear(&group->base, protobuf_c_message_descriptor_get_field_by_name(group->base.descriptor, "columns"));
+        group->has_step = false;
         message_free(group->units);
         group->units = message_create(&nbody__file_units__descriptor);
         group->units->has_system = true;

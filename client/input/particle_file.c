@@ -3,15 +3,19 @@
 #include "proto/spelling.h"
 
 #include <errno.h>
-#include <math.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 // The first whose suffix ends the file's name reads it.
 static const struct {
     const char *suffix;
     bool (*read)(ParticleFile *file, GError **error);
 } formats[] = {
+    {".h5", particles_openpmd_read},
+    {".hdf5", particles_openpmd_read},
     {"", particles_csv_read},
 };
 
@@ -120,9 +124,13 @@ static const char *spelling_in_job(const ParticleFile *file, const char *name, G
 // A species that the job does not declare is taken up if the file says all that matters about its particles.
 static bool find_species(ParticleFile *file, const char *text, size_t length, GError **error) {
     Nbody__Job *job = file->job;
-    const char *last = file->last_species < 0 ? NULL : job->species[file->last_species]->name;
-    if (last && strlen(last) == length && memcmp(last, text, length) == 0)
-        return true;
+    for (size_t i = 0; length && i < MIN(job->n_species, JOB_MAX_SPECIES); i++) {
+        const char *known = file->spellings[i].text;
+        if (file->spellings[i].length == length && memcmp(known, text, length) == 0) {
+            file->last_species = (int)i;
+            return true;
+        }
+    }
     g_autofree char *written = g_strndup(text, length);
     const char *fault = job_species_name_fault(strlen(written) == length ? written : "\n");
     if (fault)
@@ -139,28 +147,38 @@ static bool find_species(ParticleFile *file, const char *text, size_t length, GE
     bool lacks_mass = !species->has_mass && !file->has[COLUMN_MASS];
     bool lacks_charge =
         job->n_species > declared && !species->has_charge && !file->has[COLUMN_CHARGE] && charge_matters;
-    if (!lacks_mass && !lacks_charge)
-        return true;
-    const char *lack = lacks_mass ? "mass" : "charge";
-    return refuse(error, NBODY_ERROR_INPUT, "species '%s' has no %s; give it one under `species`, or add a %s column",
-                  name, lack, lack);
+    const char *lack = lacks_mass ? "mass" : lacks_charge ? "charge" : NULL;
+    if (lack)
+        return refuse(error, NBODY_ERROR_INPUT,
+                      "species '%s' has no %s; give it one under `species`, or add a %s column", name, lack, lack);
+    file->spellings[file->last_species].length = length;
+    memcpy(file->spellings[file->last_species].text, text, length);
+    return true;
 }
 
-static Particle *append_row(ParticleRows *rows, size_t line, GError **error) {
-    if (rows->count == rows->capacity) {
-        size_t capacity = MIN(rows->capacity * 2 + 1024, JOB_MAX_PARTICLES);
-        Particle *grown = g_try_renew(Particle, rows->rows, capacity);
-        rows->rows = grown ? grown : rows->rows;
-        if (!grown || capacity == rows->count) {
-            g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "there is no room for more than %zu particles",
-                        rows->count);
-            return NULL;
-        }
-        rows->lines = g_renew(uint32_t, rows->lines, capacity);
-        rows->capacity = capacity;
-    }
-    rows->lines[rows->count] = (uint32_t)line;
-    return &rows->rows[rows->count++];
+// Without huge pages, most of the time that a large file takes goes to page faults.
+static void ask_for_huge_pages(void *memory, size_t size) {
+    size_t slack = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - slack, size + slack, MADV_HUGEPAGE);
+}
+
+bool particle_file_reserve(ParticleFile *file, uint64_t count, GError **error) {
+    ParticleRows *rows = file->rows;
+    uint64_t wanted = rows->count + count;
+    if (wanted <= rows->capacity)
+        return true;
+    if (wanted > JOB_MAX_PARTICLES)
+        return refuse(error, NBODY_ERROR_INPUT, "a job can have at most %d particles", JOB_MAX_PARTICLES);
+    size_t capacity = CLAMP(rows->capacity * 3 / 2 + 1024, wanted, JOB_MAX_PARTICLES);
+    Particle *grown = g_try_renew(Particle, rows->rows, capacity);
+    rows->rows = grown ? grown : rows->rows;
+    uint32_t *lines = grown ? g_try_renew(uint32_t, rows->lines, capacity) : NULL;
+    if (!lines)
+        return refuse(error, NBODY_ERROR_INPUT, "there is not enough memory for %" PRIu64 " particles", wanted);
+    rows->lines = lines;
+    rows->capacity = capacity;
+    ask_for_huge_pages(grown, capacity * sizeof *grown);
+    return true;
 }
 
 static double converted(const ParticleFile *file, const double *values, Column column, double otherwise) {
@@ -179,9 +197,10 @@ static bool add_row(ParticleFile *file, const double *values, const char *specie
     if (!find_species(file, species_length ? species_name : file->default_species,
                       species_length ? species_length : strlen(file->default_species), error))
         return false;
-    Particle *row = append_row(file->rows, line, error);
-    if (!row)
+    if (!particle_file_reserve(file, 1, error))
         return false;
+    file->rows->lines[file->rows->count] = (uint32_t)line;
+    Particle *row = &file->rows->rows[file->rows->count++];
     const Nbody__Species *species = file->job->species[file->last_species];
     *row = (Particle){.mass = converted(file, values, COLUMN_MASS, species->mass),
                       .charge = converted(file, values, COLUMN_CHARGE, species->charge),
@@ -226,7 +245,8 @@ bool particle_file_read(ParticleFile *file, GError **error) {
     while (!g_str_has_suffix(lower, formats[format].suffix))
         format++;
     file->first_row = file->rows->count;
-    file->last_species = -1;
+    if (file->group->has_step && formats[format].read != particles_openpmd_read)
+        return refuse(error, NBODY_ERROR_INPUT, "`step` picks a state of an openPMD file, and %s is text", file->path);
     if (!check_column_map(file->group, error) || !formats[format].read(file, error))
         return false;
     return file->rows->count > file->first_row || refuse(error, NBODY_ERROR_INPUT, "%s has no particles", file->path);

@@ -44,6 +44,10 @@ typedef struct {
     double replica;
     size_t first_row;
     int last_species;
+    struct {
+        char text[JOB_MAX_SPECIES_NAME_BYTES];
+        size_t length;
+    } spellings[JOB_MAX_SPECIES]; // how the file last wrote each of the job's species
 } ParticleFile;
 
 // Appends the file's rows, in the job's units and with the entry's center and velocity added.
@@ -58,9 +62,13 @@ char *particle_column_advice(const char *unknown_name);
 
 bool particle_file_begin(ParticleFile *file, GError **error);
 
+// Makes room for this many more rows, for a format that knows their number.
+bool particle_file_reserve(ParticleFile *file, uint64_t count, GError **error);
+
 // `values` is read where the file has the column. `species` need not be terminated, and may be empty.
 // `line` is where the row is, for errors.
 bool particle_file_add(ParticleFile *file, const double values[COLUMN_SPECIES], const char *species,
                        size_t species_length, size_t line, GError **error);
 
 bool particles_csv_read(ParticleFile *file, GError **error);
+bool particles_openpmd_read(ParticleFile *file, GError **error);

@@ -183,9 +183,6 @@ bool csv_write_particles(CsvFile *file, const Nbody__Job *job, const Nbody__Reco
     return write_particles(file, job, record, true, error);
 }
 
-bool csv_write_inputs(CsvFile *file, const Nbody__Job *job, const uint8_t *particles, size_t count, GError **error) {
-    Nbody__Record record = NBODY__RECORD__INIT;
-    record.rows = (uint32_t)count;
-    record.particles = (ProtobufCBinaryData){count * sizeof(Particle), (uint8_t *)particles};
-    return write_particles(file, job, &record, false, error);
+bool csv_write_inputs(CsvFile *file, const Nbody__Job *job, const Nbody__Record *record, GError **error) {
+    return write_particles(file, job, record, false, error);
 }

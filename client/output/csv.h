@@ -16,4 +16,4 @@ bool csv_write_table(CsvFile *file, const Nbody__Record *record, GError **error)
 bool csv_write_particles(CsvFile *file, const Nbody__Job *job, const Nbody__Record *record, GError **error);
 
 // Rows of a particle file, with the columns that an input has.
-bool csv_write_inputs(CsvFile *file, const Nbody__Job *job, const uint8_t *particles, size_t count, GError **error);
+bool csv_write_inputs(CsvFile *file, const Nbody__Job *job, const Nbody__Record *record, GError **error);

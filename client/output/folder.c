@@ -243,6 +243,12 @@ int folder_create(Folder *folder, const char *name, GError **error) {
     return fd;
 }
 
+bool folder_rename(Folder *folder, const char *name, const char *new_name, GError **error) {
+    g_autofree char *from = g_build_filename(folder->path, name, NULL);
+    g_autofree char *to = enlist(folder, new_name, error);
+    return to && (rename(from, to) == 0 || refuse_system(error, "write", to));
+}
+
 // g_file_set_contents would add an fsync, which takes longer than a small job does.
 bool folder_write(Folder *folder, const char *name, const char *text, GError **error) {
     g_autofree char *path = enlist(folder, name, error);

@@ -39,6 +39,9 @@ char *folder_take(Folder *folder, const char *name, GError **error);
 // Takes a name and creates the file. Gives its descriptor, or -1.
 int folder_create(Folder *folder, const char *name, GError **error);
 
+// Gives a file that was taken another name.
+bool folder_rename(Folder *folder, const char *name, const char *new_name, GError **error);
+
 // Writes a whole file, so that a reader sees the old text or the new.
 bool folder_write(Folder *folder, const char *name, const char *text, GError **error);
 

@@ -7,15 +7,15 @@
 
 typedef struct {
     const char *name;             // for --format
-    const char *file_patterns[3]; // globs for the files that it writes, ending in NULL
+    const char *file_patterns[4]; // globs for the files that it writes, ending in NULL
 
     // Called before the first record. It gets each file from the folder, which outlives the writer.
-    void *(*open)(Folder *folder, GError **error);
+    void *(*open)(Folder *folder, const Nbody__Job *job, GError **error);
     // Takes SNAPSHOT and FINAL records in order, with no row repeated and with arrays as long as `rows` says.
-    // A new state starts where the kind or the step changes. The arrays need not be aligned.
+    // A state ends with a record that has no `more`. The arrays need not be aligned.
     bool (*write)(void *writer, const Nbody__Job *job, const Nbody__Record *record, GError **error);
-    // Frees the writer even if it fails.
+    // Drops a state that is not whole. Frees the writer even if it fails.
     bool (*close)(void *writer, GError **error);
 } ParticleFormat;
 
-extern const ParticleFormat particle_format_csv;
+extern const ParticleFormat particle_format_openpmd, particle_format_csv;

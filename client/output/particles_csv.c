@@ -1,18 +1,18 @@
-// final.csv and snapshot-STEP.csv.
+// final.csv and snapshot-STEP.csv. A state is written under a hidden name, and gets its own once it is whole.
 #include "client/output/csv.h"
 #include "client/output/particle_format.h"
 
 #include <inttypes.h>
 
+#define DRAFT_NAME ".nbody-state"
+
 typedef struct {
     Folder *folder;
-    CsvFile *file;
-    Nbody__Record__Kind kind; // with the step, of what `file` holds
-    uint64_t step;
+    CsvFile *draft;
 } Writer;
 
-static void *open_writer(Folder *folder, GError **error) {
-    (void)error;
+static void *open_writer(Folder *folder, const Nbody__Job *job, GError **error) {
+    (void)job, (void)error;
     Writer *writer = g_new0(Writer, 1);
     writer->folder = folder;
     return writer;
@@ -20,21 +20,26 @@ static void *open_writer(Folder *folder, GError **error) {
 
 static bool write_record(void *context, const Nbody__Job *job, const Nbody__Record *record, GError **error) {
     Writer *writer = context;
-    if (!writer->file || writer->kind != record->kind || writer->step != record->step) {
-        if (!csv_close(g_steal_pointer(&writer->file), error))
-            return false;
-        g_autofree char *name = record->kind == NBODY__RECORD__KIND__FINAL
-                                    ? g_strdup("final.csv")
-                                    : g_strdup_printf("snapshot-%" PRIu64 ".csv", record->step);
-        *writer = (Writer){writer->folder, csv_create(writer->folder, name, error), record->kind, record->step};
-    }
-    return writer->file && csv_write_particles(writer->file, job, record, error);
+    if (!writer->draft)
+        writer->draft = csv_create(writer->folder, DRAFT_NAME, error);
+    if (!writer->draft || !csv_write_particles(writer->draft, job, record, error))
+        return false;
+    if (record->more)
+        return true;
+    g_autofree char *name = record->kind == NBODY__RECORD__KIND__FINAL
+                                ? g_strdup("final.csv")
+                                : g_strdup_printf("snapshot-%" PRIu64 ".csv", record->step);
+    return csv_close(g_steal_pointer(&writer->draft), error) && folder_rename(writer->folder, DRAFT_NAME, name, error);
 }
 
 static bool close_writer(void *context, GError **error) {
     g_autofree Writer *writer = context;
-    return csv_close(writer->file, error);
+    if (!writer->draft)
+        return true;
+    csv_close(writer->draft, NULL);
+    g_autofree char *removed = folder_take(writer->folder, DRAFT_NAME, error);
+    return removed != NULL;
 }
 
 const ParticleFormat particle_format_csv = {
-    "csv", {"final.csv", "snapshot-*.csv"}, open_writer, write_record, close_writer};
+    "csv", {"final.csv", "snapshot-*.csv", DRAFT_NAME}, open_writer, write_record, close_writer};

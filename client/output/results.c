@@ -1,7 +1,7 @@
 #include "client/output/results.h"
 
 #include "client/input/job_file.h"
-#include "client/output/csv.h"
+#include "client/output/inputs.h"
 #include "client/output/json.h"
 #include "client/output/yaml.h"
 #include "proto/fields.h"
@@ -11,7 +11,7 @@
 #include <inttypes.h>
 
 // The first is the default.
-static const ParticleFormat *const formats[] = {&particle_format_csv};
+static const ParticleFormat *const formats[] = {&particle_format_openpmd, &particle_format_csv};
 
 enum { MAX_KINDS = 32 };
 
@@ -32,9 +32,8 @@ struct Results {
     Sequence sequences[MAX_KINDS];
     Nbody__Cursor *cursors[MAX_KINDS];
 
-    CsvFile *input_file;
+    InputWriter inputs;
     uint64_t inputs_received; // rows, in this pass of the stream
-    uint64_t inputs_written;
 };
 
 const ParticleFormat *results_find_format(const char *name, GError **error) {
@@ -98,7 +97,7 @@ static bool close_files(Results *results, GError **error) {
 
 void results_free(Results *results) {
     close_files(results, NULL);
-    csv_close(results->input_file, NULL);
+    inputs_close(&results->inputs, NULL);
     message_free(results->job);
     message_free(results->info);
     g_free(results->identity);
@@ -107,7 +106,7 @@ void results_free(Results *results) {
 
 void results_request(Results *results, Nbody__Follow *follow) {
     follow->has_job = follow->job = follow->has_records = follow->records = follow->has_rows = true;
-    follow->rows = !results->job || results->inputs_written < job_file_row_count(results->job);
+    follow->rows = !results->job || results->inputs.written < job_file_row_count(results->job);
     follow->cursors = results->cursors;
     follow->n_cursors = 0;
     for (size_t kind = 0; kind < MAX_KINDS; kind++)
@@ -151,24 +150,8 @@ static bool take_job(Results *results, const Nbody__Job *job, GError **error) {
 static bool take_inputs(Results *results, ProtobufCBinaryData rows, GError **error) {
     uint64_t first = results->inputs_received;
     results->inputs_received += rows.len / sizeof(Particle);
-    uint64_t group_end = 0;
-    for (size_t i = 0; i < results->job->n_particles; i++) {
-        const Nbody__Group *group = results->job->particles[i];
-        group_end += group->file ? group->count : 0;
-        uint64_t end = MIN(group_end, results->inputs_received);
-        if (end <= results->inputs_written)
-            continue;
-        if (!results->input_file)
-            results->input_file = csv_create(results->folder, group->file, error);
-        if (!results->input_file || !csv_write_inputs(results->input_file, results->job,
-                                                      rows.data + (results->inputs_written - first) * sizeof(Particle),
-                                                      end - results->inputs_written, error))
-            return false;
-        results->inputs_written = end;
-        if (end == group_end && !csv_close(g_steal_pointer(&results->input_file), error))
-            return false;
-    }
-    return true;
+    return inputs_write(&results->inputs, results->folder, results->job, first, rows.data, rows.len / sizeof(Particle),
+                        error);
 }
 
 // Checks the arrays' lengths, and drops the first rows.
@@ -199,7 +182,7 @@ static bool drop_rows(Nbody__Record *record, uint32_t count) {
 static bool write_record(Results *results, const Nbody__Record *record, GError **error) {
     if (is_state(record->kind)) {
         if (!results->particle_writer)
-            results->particle_writer = results->format->open(results->folder, error);
+            results->particle_writer = results->format->open(results->folder, results->job, error);
         return results->particle_writer &&
                results->format->write(results->particle_writer, results->job, record, error);
     }

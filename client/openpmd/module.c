@@ -1,0 +1,18 @@
+#include "client/openpmd/module.h"
+
+__attribute__((visibility("default"))) const OpenPmd nbody_openpmd = {
+    writer_create, writer_write, writer_finish, reader_open, reader_select, reader_read, reader_close};
+
+void handle_release(Handle handle) {
+    if (handle >= 0)
+        H5Idec_ref(handle);
+}
+
+Handle file_access(void) {
+    H5dont_atexit(); // its clean-up crashes on a file that a full disk kept from closing
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    Handle access = H5Pcreate(H5P_FILE_ACCESS);
+    // The result folder has a lock of its own, and HDF5's would keep readers out for as long as a job runs.
+    H5Pset_file_locking(access, false, true);
+    return access;
+}

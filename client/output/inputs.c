@@ -1,0 +1,56 @@
+#include "client/output/inputs.h"
+
+#include <string.h>
+
+enum { BATCH_ROWS = 4096 };
+
+// openPMD keeps each species apart, so the ids record the order of the rows.
+static bool write_openpmd(InputWriter *writer, Folder *folder, const Nbody__Job *job, const char *name,
+                          Nbody__Record record, GError **error) {
+    const OpenPmd *module = openpmd_load(error);
+    if (module && !writer->openpmd) {
+        g_autofree char *path = folder_take(folder, name, error);
+        writer->openpmd = path ? module->create(path, job, error) : NULL;
+    }
+    if (!module || !writer->openpmd)
+        return false;
+    g_autofree Particle *particles = g_memdup2(record.particles.data, record.particles.len);
+    for (size_t i = 0; i < record.rows; i++)
+        particles[i].id = writer->written + i;
+    record.particles.data = (uint8_t *)particles;
+    return module->write(writer->openpmd, &record, error);
+}
+
+static bool write_csv(InputWriter *writer, Folder *folder, const Nbody__Job *job, const char *name,
+                      Nbody__Record record, GError **error) {
+    if (!writer->csv)
+        writer->csv = csv_create(folder, name, error);
+    return writer->csv && csv_write_inputs(writer->csv, job, &record, error);
+}
+
+bool inputs_write(InputWriter *writer, Folder *folder, const Nbody__Job *job, uint64_t first, const uint8_t *rows,
+                  size_t count, GError **error) {
+    uint64_t group_end = 0;
+    for (size_t i = 0; i < job->n_particles; i++) {
+        const Nbody__Group *group = job->particles[i];
+        group_end += group->file ? group->count : 0;
+        for (uint64_t end = MIN(group_end, first + count); writer->written < end;) {
+            Nbody__Record record = NBODY__RECORD__INIT;
+            record.rows = (uint32_t)MIN(end - writer->written, BATCH_ROWS);
+            record.particles = (ProtobufCBinaryData){record.rows * sizeof(Particle),
+                                                     (uint8_t *)rows + (writer->written - first) * sizeof(Particle)};
+            record.more = writer->written + record.rows < group_end;
+            if (!(g_str_has_suffix(group->file, ".h5") ? write_openpmd : write_csv)(writer, folder, job, group->file,
+                                                                                    record, error) ||
+                (!record.more && !inputs_close(writer, error)))
+                return false;
+            writer->written += record.rows;
+        }
+    }
+    return true;
+}
+
+bool inputs_close(InputWriter *writer, GError **error) {
+    return writer->openpmd ? openpmd_load(NULL)->finish(g_steal_pointer(&writer->openpmd), error)
+                           : csv_close(g_steal_pointer(&writer->csv), error);
+}
