@@ -21,6 +21,10 @@ static const struct {
     STORED(potential_step, system.potential_step),
     STORED(observed_step, observed_step),
     STORED(running, running),
+    STORED(collisions, system.gas.collisions),
+    STORED(collisions_beyond, system.gas.beyond_tables),
+    STORED(ions, system.gas.ions),
+    STORED(anions, system.gas.anions),
     STORED(tree_level, tree.level),
     STORED(tree_next_check, tree.next_check),
     STORED(tree_last_error, tree.last_error),
@@ -35,6 +39,9 @@ static Nbody__EngineState describe(const Engine *engine) {
     head.rows_out = (uint64_t *)engine->rows_out;
     head.series_cells = engine->series->len;
     head.absorbed_rows = engine->absorbed->len;
+    head.has_swarm = engine->job->output->has_swarm_after;
+    if (head.has_swarm)
+        head.swarm = (ProtobufCBinaryData){sizeof(SwarmHistory), (uint8_t *)&engine->gas->swarm};
     return head;
 }
 
@@ -102,11 +109,19 @@ static bool read_array(GArray *array, uint32_t count, EngineRead read, void *con
     return true;
 }
 
+static bool restore_swarm(SwarmHistory *history, ProtobufCBinaryData stored_bytes) {
+    if (stored_bytes.len != sizeof *history)
+        return false;
+    memcpy(history, stored_bytes.data, sizeof *history);
+    return swarm_history_is_sound(history);
+}
+
 static bool restore(Engine *engine, const Nbody__EngineState *head, EngineRead read, void *context, GError **error) {
-    if (head->particles > engine->model.limit)
+    if (head->particles > MIN(engine->model.limit, engine->model.resample_above))
         return refuse(error, NBODY_ERROR_INPUT, "the job already has %u particles: population.limit cannot be less",
                       head->particles);
-    if (head->series_cells % series_columns(&engine->model) != 0 || head->step > JOB_MAX_STEPS)
+    if (head->series_cells % series_columns(&engine->model) != 0 || head->step > JOB_MAX_STEPS ||
+        (engine->job->output->has_swarm_after && !restore_swarm(&engine->gas->swarm, head->swarm)))
         return refuse_damaged(error);
     for (size_t i = 0; i < G_N_ELEMENTS(stored); i++)
         memcpy((char *)engine + stored[i].in_engine, (const char *)head + stored[i].in_message, stored[i].size);

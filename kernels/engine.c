@@ -213,6 +213,8 @@ const Nbody__Progress *engine_progress(Engine *engine) {
     progress->running = engine->running;
     progress->has_force_error = !isnan(engine->tree.worst_error);
     progress->force_error = progress->has_force_error ? engine->tree.worst_error : 0;
+    if (engine->gas)
+        engine_gas_report(engine, progress);
     return progress;
 }
 

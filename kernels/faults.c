@@ -18,6 +18,17 @@ bool engine_explain_fault(const Engine *engine, const char *section, size_t grou
                       "creations, and the most is %g: set time.step to %.2g or less",
                       step, events, JOB_MAX_EVENTS_PER_STEP, engine->model.step * JOB_MAX_EVENTS_PER_STEP / 2 / events);
     }
+    case FAULT_GAS_TOO_COARSE:
+        return refuse(error, NBODY_ERROR_FAILED,
+                      "the step is too coarse for the gas: in step %" G_GUINT64_FORMAT " the electrons multiply or "
+                      "collide more often than one step can hold: set time.step to %.2g or less",
+                      step, engine->model.step / 10);
+    case FAULT_BEYOND_TABLES:
+        return refuse(
+            error, NBODY_ERROR_FAILED,
+            "by step %" G_GUINT64_FORMAT " over 1%% of the collisions lie past the end of their cross "
+            "section's table: use tables that reach higher energies, or lower the field or the starting speed",
+            step);
     case FAULT_SPREAD_OUTSIDE:
         return refuse(error, NBODY_ERROR_FAILED,
                       "in step %" G_GUINT64_FORMAT " a newborn fell far outside the walls: make the rule's spread "
@@ -40,6 +51,6 @@ bool engine_explain_fault(const Engine *engine, const char *section, size_t grou
 bool engine_explain_limit(const Engine *engine, GError **error) {
     return refuse(error, NBODY_ERROR_FAILED,
                   "step %" G_GUINT64_FORMAT " would pass the population limit of %u: raise population.limit, or set "
-                  "population.at_limit to stop or saturate",
+                  "population.at_limit to stop, saturate or resample",
                   engine->system.ledger.step + 1, engine->model.limit);
 }

@@ -1,5 +1,7 @@
 #include "kernels/model.h"
 
+#include "kernels/gas/tables.h"
+
 static const ShapeKind shape_kinds[] = {
     [NBODY__GROUP__SHAPE__POINT] = SHAPE_POINT, [NBODY__GROUP__SHAPE__CUBE] = SHAPE_CUBE,
     [NBODY__GROUP__SHAPE__BALL] = SHAPE_BALL,   [NBODY__GROUP__SHAPE__GAUSSIAN] = SHAPE_GAUSSIAN,
@@ -158,6 +160,14 @@ void model_init(Model *model, const Nbody__Job *job, const Particle *file_rows) 
         model->litter = 1;
     }
     survey_strengths(model, job, file_rows);
+    if (job->gas)
+        gas_model_init(model, job);
+    model->resample_above = JOB_MAX_PARTICLES;
+    if (job->population->at_limit == NBODY__POPULATION__AT_LIMIT__RESAMPLE) {
+        model->resample_above = model->limit;
+        model->limit = JOB_MAX_PARTICLES;
+        model->forces.equal_strength = false;
+    }
 }
 
 bool model_creates(const Model *model) {

@@ -17,6 +17,7 @@ bool engine_push(Engine *engine, GError **error) {
     system->halt = HALT_NONE;
     system->fault = 0;
     memset(system->tallies, 0, sizeof system->tallies);
+    system->gas_work = (GasWork){0};
     system->task = (FieldTask){system->bodies, system->fields, system->ledger.count, 0};
     return engine->backend->select(engine->device, &engine->model, error) &&
            engine->backend->upload(engine->device, engine->on_device, system, sizeof *system, error);
@@ -69,14 +70,31 @@ static bool evaluate(Engine *engine, Summer summer, uint32_t most, bool potentia
     return (potentials ? engine_tree_potentials : engine_tree_step)(engine, &request, error);
 }
 
+static bool is_device_fault(const GError *failure) {
+    return g_error_matches(failure, NBODY_ERROR, NBODY_ERROR_DEVICE);
+}
+
+// Takes a batch's rows, and thins a population that its last step took past the limit before anything can see it.
+static bool close_batch(Engine *engine, uint64_t first_step, GError **error) {
+    return engine_collect_rows(engine, error) && (!engine->gas || engine_gas_collect(engine, first_step, error)) &&
+           (engine->system.ledger.count <= engine->model.resample_above ||
+            engine_operate(engine, OPERATION_RESAMPLE, (Order){0}, error));
+}
+
 bool engine_run_batch(Engine *engine, uint64_t steps, const EngineHost *host, GError **error) {
     const Ledger *ledger = &engine->system.ledger;
     Regime regime = regime_of(engine, ledger->count);
     bool has_forces = engine->model.law != LAW_NONE, in_team = regime.summer == SUMMER_TEAM;
     if (regime.summer == SUMMER_TREE)
         steps = CLAMP(engine_tree_steps_unchecked(engine), 1, steps);
+    uint64_t first_step = ledger->step;
+    if (engine->gas)
+        steps = MIN(steps, SWARM_ROWS - first_step % SWARM_ROWS);
     // A batch ends if the population moves far, since its length and its launches were sized for this one.
     uint64_t most = steps == 1 ? ledger->count : MAX(ledger->count + ledger->count / 8, 32) + 32;
+    if (engine->gas && !has_forces)
+        most *= 2; // a step costs no more than in proportion
+    most = MIN(most, engine->model.resample_above);
     Order order = {
         .fewest = MAX(regime.fewest, ledger->count > 128 ? ledger->count / 2 : 0),
         .most = (uint32_t)MIN(most, MIN(regime.most, engine->system.room.slots)),
@@ -93,10 +111,16 @@ bool engine_run_batch(Engine *engine, uint64_t steps, const EngineHost *host, GE
     g_autoptr(GError) failure = NULL;
     for (uint64_t i = 0; i < (order.single ? steps : 1) && !failure; i++)
         if (in_team || evaluate(engine, regime.summer, order.most, false, host, &failure))
-            run(engine, OPERATION_STEP, &order, &failure);
+            run(engine, engine->gas ? OPERATION_GAS_STEP : OPERATION_STEP, &order, &failure);
     // Steps that were queued before an interruption have run, so the host's copy has to follow.
-    if (!g_error_matches(failure, NBODY_ERROR, NBODY_ERROR_DEVICE) &&
-        !(engine_pull(engine, error) && engine_collect_rows(engine, error)))
+    if (!is_device_fault(failure) && !engine_pull(engine, error))
+        return false;
+    // A solver that was queued behind a long step has borrowed its work space. That step is done again, by itself.
+    if (!failure && engine->system.halt == HALT_FLYING && (in_team || steps == 1))
+        engine_gas_land(engine, order, host, &failure);
+    else if (engine->system.halt == HALT_FLYING)
+        engine->batch_steps = 0;
+    if (!is_device_fault(failure) && !close_batch(engine, first_step, error))
         return false;
     if (!failure)
         return true;

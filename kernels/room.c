@@ -9,7 +9,7 @@ typedef struct {
     size_t bytes;
 } Buffer;
 
-enum { BUFFER_SLOTS, BUFFER_COUNT = 10 };
+enum { BUFFER_SLOTS, BUFFER_COUNT = 13 };
 
 // The buffers of a system with this much room. Only the first holds state.
 static void list_buffers(Engine *engine, Room room, Buffer buffers[BUFFER_COUNT]) {
@@ -26,6 +26,9 @@ static void list_buffers(Engine *engine, Room room, Buffer buffers[BUFFER_COUNT]
         {(void **)&system->tile_tallies, TILES_MAX * sizeof(TileTally)},
         {(void **)&system->tile_sums, TILES_MAX * sizeof(double) * (1 + model->species_count)},
         {(void **)&system->series, SERIES_ROWS * sizeof(double) * series_columns(model)},
+        {(void **)&system->gas_tile_sums, engine->job->gas ? TILES_MAX * sizeof(double) * GAS_SUMS : 0},
+        {(void **)&system->swarm_rows, engine->job->output->has_swarm_after ? SWARM_ROWS * sizeof(SwarmRow) : 0},
+        {(void **)&system->combs, model->resample_above < model->limit ? model->species_count * sizeof(Comb) : 0},
         {(void **)&engine->on_device, sizeof(System)},
     };
     memcpy(buffers, list, sizeof list);
@@ -154,7 +157,7 @@ Engine *engine_new(Device *device, const Nbody__Job *job, const Particle *file_r
     }
     if (engine->model.walls.count > 0 && engine->model.records_absorbed)
         room.absorbed = events;
-    if (!engine_grow(engine, room, error))
+    if ((job->gas && !engine_gas_open(engine, error)) || !engine_grow(engine, room, error))
         g_clear_pointer(&engine, engine_free);
     return engine;
 }
@@ -166,6 +169,8 @@ void engine_free(Engine *engine) {
         if (engine->solver_states[i])
             engine->backend->solvers[i]->free(engine->device, engine->solver_states[i]);
     engine_tree_release(engine);
+    if (engine->gas)
+        engine_gas_close(engine);
     Buffer buffers[BUFFER_COUNT];
     list_buffers(engine, engine->system.room, buffers);
     for (int i = 0; i < BUFFER_COUNT; i++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/backend.h"
+#include "kernels/gas/swarm.h"
 
 enum { RECORD_KINDS = NBODY__RECORD__KIND__ABSORBED + 1 };
 
@@ -17,6 +18,13 @@ typedef struct {
     double last_error, worst_error; // of the samples that were accepted; the worst is NaN before the first
 } TreeSolver;
 
+typedef struct {
+    char *tables;     // in device memory
+    GPtrArray *notes; // for the summary
+    SwarmReport report;
+    SwarmHistory swarm; // stored in checkpoints
+} GasHost;
+
 struct Engine {
     Device *device;
     const Backend *backend; // the device's
@@ -30,6 +38,7 @@ struct Engine {
     bool bodies_ready; // System.bodies are those of the next step
     void *solver_states[SOLVER_COUNT];
     TreeSolver tree;
+    GasHost *gas;        // NULL if the job has none
     double step_seconds; // of the last batch's steps: it sizes the next batch, and nothing else
     uint64_t batch_steps;
     const char *reason; // NULL until the job is done
@@ -65,6 +74,14 @@ uint64_t engine_tree_steps_unchecked(const Engine *engine);
 // Both queue an evaluation. The first waits for it if the check is due, and the second always does.
 bool engine_tree_step(Engine *engine, const FieldRequest *request, GError **error);
 bool engine_tree_potentials(Engine *engine, const FieldRequest *request, GError **error);
+
+// gas/host.c: only for a job with a gas
+bool engine_gas_open(Engine *engine, GError **error);
+void engine_gas_close(Engine *engine);
+// Carries on a step that has halted with HALT_FLYING, with heartbeats, until it halts otherwise.
+bool engine_gas_land(Engine *engine, Order order, const EngineHost *host, GError **error);
+bool engine_gas_collect(Engine *engine, uint64_t first_step, GError **error); // the swarm's rows, after a batch
+void engine_gas_report(Engine *engine, Nbody__Progress *progress);
 
 // operate.c: work on the device
 bool engine_solve(Engine *engine, SolverKind solver, const FieldRequest *request, GError **error);

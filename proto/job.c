@@ -171,13 +171,23 @@ static bool resolve_population(JobCheck *check) {
     if (initial > population->limit)
         return job_refuse(check, "limit", "is %" PRIu64 ", but the job starts with %" PRIu64 " particles",
                           population->limit, initial);
+    if (population->at_limit == NBODY__POPULATION__AT_LIMIT__RESAMPLE && population->limit < 2 * check->job->n_species)
+        return job_refuse(check, "limit", "must be at least %zu, twice the number of species, to resample",
+                          2 * check->job->n_species);
     return true;
 }
 
 static bool resolve_output(JobCheck *check) {
     if (!check->job->output)
         check->job->output = message_create(&nbody__output__descriptor);
-    const Nbody__Output *output = check->job->output;
+    Nbody__Output *output = check->job->output;
+    if (check->job->gas && !output->has_absorbed)
+        output->absorbed = false;
+    if (output->has_swarm_after && !check->job->gas)
+        return job_refuse(check, "swarm_after", "measures electrons in a gas, and the job has no `gas`");
+    double end = (double)job_step_count(check->job) * check->job->time->step;
+    if (output->has_swarm_after && (output->swarm_after < 0 || output->swarm_after >= end))
+        return job_refuse(check, "swarm_after", "must be from 0 to before the job's end, %g s", end);
     if (output->series_every < 1 || output->series_every > JOB_MAX_STEPS)
         return job_refuse(check, "series_every", "must be between 1 and %" PRIu64, JOB_MAX_STEPS);
     if (output->snapshot_every > JOB_MAX_STEPS)
@@ -196,6 +206,7 @@ static const struct {
     {"field", resolve_field},
     {"walls", job_resolve_walls},
     {"species", job_resolve_species},
+    {"gas", job_resolve_gas},
     {"particles", job_resolve_particles},
     {"sources", job_resolve_sources},
     {"rules", job_resolve_rules},

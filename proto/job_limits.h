@@ -12,6 +12,12 @@ enum {
     JOB_MAX_PARTICLES = 2000000000,
 };
 #define JOB_MAX_SPECIES_NAME_BYTES 64
+
+enum { GAS_MAX_COMPONENTS = 8, GAS_MAX_CROSS_SECTIONS = 1024 };
+#define GAS_MIN_DENSITY 1e10 // molecules a cubic metre
+#define GAS_MAX_DENSITY 1e30
+#define GAS_MAX_TEMPERATURE 1e5
+
 #define JOB_MAX_STEPS (UINT64_C(1) << 47)
 
 // Creation events that one particle may expect in one step. Past it, the step is too coarse.

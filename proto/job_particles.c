@@ -154,6 +154,14 @@ static bool check_row(const Nbody__Job *job, const Particle *row, bool accelerat
         return refuse(error, NBODY_ERROR_INPUT, "the weight must be above 0");
     if (job->dimensions == 2 && (row->position[2] != 0 || row->velocity[2] != 0))
         return refuse(error, NBODY_ERROR_INPUT, "z and vz must be 0, because the job has 2 dimensions");
+    if (job->population->at_limit == NBODY__POPULATION__AT_LIMIT__RESAMPLE &&
+        row->charge != job->species[row->species]->charge)
+        return refuse(error, NBODY_ERROR_INPUT,
+                      "to keep the total charge, `at_limit: resample` needs each particle to have its species' "
+                      "charge, here %g; declare a species for each charge, or use `weight`",
+                      job->species[row->species]->charge);
+    if (job->gas && !job_check_gas_row(job, row, error))
+        return false;
     const char *wall = job_wall_crossed(job, row->position, 0);
     return !wall || refuse(error, NBODY_ERROR_INPUT, "the particle at (%g, %g, %g) is outside %s", row->position[0],
                            row->position[1], row->position[2], wall);

@@ -32,9 +32,13 @@ bool job_accelerates_charges(const Nbody__Job *job);
 // The key of a wall that a ball of radius `margin` round the point reaches past, or NULL.
 const char *job_wall_crossed(const Nbody__Job *job, const double point[3], double margin);
 
+// What a gas asks of a row of a particle file.
+bool job_check_gas_row(const Nbody__Job *job, const Particle *row, GError **error);
+
 // The sections. Every double is finite and every enumeration valid by the time they run.
 bool job_resolve_species(JobCheck *check);
 bool job_resolve_walls(JobCheck *check);
+bool job_resolve_gas(JobCheck *check);
 bool job_resolve_particles(JobCheck *check);
 bool job_resolve_sources(JobCheck *check);
 bool job_resolve_rules(JobCheck *check);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { PARTICLES_PER_THREAD = 1024 }; // fewer do not repay the barriers
+enum { PARTICLES_PER_THREAD = 1024, GAS_PARTICLES_PER_THREAD = 64 }; // fewer do not repay the barriers
 
 static void cpu_close(Device *device) {
     g_free(device);
@@ -38,11 +38,16 @@ static bool cpu_select(Device *device, const Model *model, GError **error G_GNUC
 static bool cpu_run(Device *device, Operation operation, System *system, const Order *order,
                     GError **error G_GNUC_UNUSED) {
     const CpuDevice *cpu = (const CpuDevice *)device;
-    int threads = CLAMP((int)(order->most / PARTICLES_PER_THREAD), 1, cpu->threads);
+    bool in_gas = operation == OPERATION_GAS_STEP;
+    int threads =
+        CLAMP((int)(order->most / (in_gas ? GAS_PARTICLES_PER_THREAD : PARTICLES_PER_THREAD)), 1, cpu->threads);
     if (order->sums_forces)
         threads = MAX(threads, cpu_direct_threads(cpu, order->most));
 #pragma omp parallel num_threads(threads)
-    operation_run(operation, team_of_threads(), cpu->model, system, order);
+    if (in_gas)
+        cpu_gas_step(team_of_threads(), cpu->model, system, order);
+    else
+        operation_run(operation, team_of_threads(), cpu->model, system, order);
     return true;
 }
 

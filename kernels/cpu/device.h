@@ -25,6 +25,8 @@ static inline Team team_of_threads(void) {
     return team;
 }
 
+void cpu_gas_step(Team team, const Model *model, System *system, const Order *order);
+
 extern const Solver cpu_direct;
 extern const TreeBackend cpu_tree;
 

@@ -31,6 +31,24 @@ TEAM_FUNCTION uint32_t group_scan(uint32_t value, uint32_t *total) {
     return 0;
 }
 
+TEAM_FUNCTION double group_scan_real(double value, double *total) {
+    *total = value;
+    return 0;
+}
+
+TEAM_FUNCTION uint32_t group_rank(bool truth, uint32_t *total) {
+    return group_scan(truth, total);
+}
+
+TEAM_FUNCTION void group_sync(void) {
+}
+
+#define GROUP_ARRAY(name, length) uint32_t name[length]
+
+TEAM_FUNCTION void shared_add_wide(uint64_t *counter, uint64_t value) {
+    __atomic_fetch_add(counter, value, __ATOMIC_RELAXED);
+}
+
 TEAM_FUNCTION uint32_t shared_add(uint32_t *counter, uint32_t value) {
     return __atomic_fetch_add(counter, value, __ATOMIC_RELAXED);
 }

@@ -1,5 +1,6 @@
 // Runs the step's operations. One kernel does a whole batch of steps, with barriers between their stages: inside one
 // block while the population is tiny, and across the grid above that.
+#include "kernels/cuda/gas.cuh"
 #include "kernels/cuda/gather.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/solvers.cuh"
@@ -24,10 +25,12 @@ __global__ void __launch_bounds__(TEAM_THREADS) operation_kernel(System *system,
 
 static void (*const operation_kernels[OPERATION_COUNT])(System *, Order) = {
     operation_kernel<OPERATION_POPULATE>,  operation_kernel<OPERATION_PROBE>,   operation_kernel<OPERATION_STEP>,
-    operation_kernel<OPERATION_POTENTIAL>, operation_kernel<OPERATION_MEASURE>,
+    operation_kernel<OPERATION_POTENTIAL>, operation_kernel<OPERATION_MEASURE>, operation_kernel<OPERATION_RESAMPLE>,
 };
 
 bool cuda_select(Device *base, const Model *model, GError **error) {
+    if (model->gas.component_count > 0 && !cuda_gas_select((CudaDevice *)base, model, error))
+        return false;
     return CUDA_CHECK(cudaMemcpyToSymbolAsync(selected_model, model, sizeof *model, 0, cudaMemcpyHostToDevice,
                                               ((CudaDevice *)base)->stream),
                       error);
@@ -35,6 +38,8 @@ bool cuda_select(Device *base, const Model *model, GError **error) {
 
 bool cuda_run(Device *base, Operation operation, System *system, const Order *order, GError **error) {
     auto *device = (CudaDevice *)base;
+    if (operation == OPERATION_GAS_STEP)
+        return cuda_gas_step(device, system, order, error);
     Launch shape = {1, TEAM_THREADS, order->sums_forces ? TEAM_THREADS * GATHER_SHARED_PER_THREAD : 0};
     if (order->most > (order->sums_forces ? ONE_BLOCK_MOST_WITH_FORCES : ONE_BLOCK_MOST)) {
         // A block fills a multiprocessor's registers, so there is at most one on each.

@@ -43,15 +43,38 @@ TEAM_FUNCTION uint32_t group_count(uint32_t value) {
 #endif
 }
 
-TEAM_FUNCTION uint32_t group_scan(uint32_t value, uint32_t *total) {
-    uint32_t sum = value;
+template <typename Number> TEAM_FUNCTION Number group_scan(Number value, Number *total) {
+    Number sum = value;
 #pragma unroll
     for (uint32_t distance = 1; distance < GROUP_LANES; distance *= 2) {
-        uint32_t below = __shfl_up_sync(ALL_LANES, sum, distance);
+        Number below = __shfl_up_sync(ALL_LANES, sum, distance);
         sum += threadIdx.x % GROUP_LANES >= distance ? below : 0;
     }
     *total = __shfl_sync(ALL_LANES, sum, GROUP_LANES - 1);
     return sum - value;
+}
+
+TEAM_FUNCTION double group_scan_real(double value, double *total) {
+    return group_scan(value, total);
+}
+
+TEAM_FUNCTION uint32_t group_rank(bool truth, uint32_t *total) {
+    uint32_t votes = __ballot_sync(ALL_LANES, truth);
+    *total = __popc(votes);
+    return __popc(votes & ((1u << threadIdx.x % GROUP_LANES) - 1));
+}
+
+TEAM_FUNCTION void group_sync() {
+    __syncwarp();
+}
+
+// A block has at most 32 warps.
+#define GROUP_ARRAY(name, length)                                                                                      \
+    __shared__ uint32_t name##_of_block[32][length];                                                                   \
+    uint32_t *const name = name##_of_block[threadIdx.x / GROUP_LANES]
+
+TEAM_FUNCTION void shared_add_wide(uint64_t *counter, uint64_t value) {
+    atomicAdd((unsigned long long *)counter, (unsigned long long)value);
 }
 
 TEAM_FUNCTION uint32_t shared_add(uint32_t *counter, uint32_t value) {

@@ -12,6 +12,13 @@
 #define PORTABLE static inline __attribute__((always_inline, unused))
 #endif
 
+// Before a loop over a local array, which a GPU can then keep in registers.
+#ifdef __CUDA_ARCH__
+#define UNROLLED _Pragma("unroll")
+#else
+#define UNROLLED
+#endif
+
 // a * b + c, fused where the hardware can. The CUDA build fuses nowhere else.
 #ifdef __CUDA_ARCH__
 #define MUL_ADD(a, b, c) fma((a), (b), (c))

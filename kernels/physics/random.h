@@ -12,6 +12,7 @@
 // Subjects and steps have 48 bits. Particle ids and real steps use the lower 47.
 #define RANDOM_SUBJECT_SOURCE (UINT64_C(1) << 47) // plus the emission's index within its step
 #define RANDOM_SUBJECT_LIMIT ((UINT64_C(1) << 48) - 1)
+#define RANDOM_SUBJECT_RESAMPLE (RANDOM_SUBJECT_LIMIT - 1)
 #define RANDOM_STEP_START (UINT64_C(1) << 47) // the initial shapes
 
 typedef struct {

@@ -16,6 +16,18 @@ typedef struct {
     uint32_t traveller;   // the birth that is moving, or NO_BIRTH for the ancestor
 } Family;
 
+// With no births yet. The caller gives it its random numbers.
+TEAM_FUNCTION Family family_make(const Model *model, const System *system, Tally *tally, Vector field) {
+    Family family;
+    family.model = model;
+    family.births = system->births;
+    family.birth_room = system->room.births;
+    family.tally = tally;
+    family.field = field;
+    family.first = family.last = family.traveller = NO_BIRTH;
+    return family;
+}
+
 TEAM_FUNCTION void tally_fault(Tally *tally, Fault fault, uint64_t detail) {
     shared_max(&tally->fault, (uint64_t)fault << FAULT_SHIFT | detail);
 }
@@ -25,7 +37,7 @@ TEAM_FUNCTION void family_add(Family *family, const Particle *particle, double t
     uint32_t index = shared_add(&family->tally->born, 1);
     if (index >= family->birth_room)
         return;
-    Birth birth = {{*particle}, time, family->traveller, NO_BIRTH, FATE_ALIVE};
+    Birth birth = {{*particle}, time, NO_BIRTH, FATE_ALIVE, family->traveller, 0};
     family->births[index] = birth;
     if (family->first == NO_BIRTH)
         family->first = index;

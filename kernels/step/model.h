@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/physics/field.h"
+#include "kernels/physics/gas.h"
 #include "kernels/physics/shapes.h"
 #include "kernels/physics/walls.h"
 #include "proto/job_limits.h"
@@ -23,6 +24,7 @@ typedef struct {
     double per_time, per_length;                 // summed over its rules
     double creates_per_time, creates_per_length; // summed over those that create
     bool has_step_rules;
+    bool collides, is_fixed; // in a gas: its electrons, and its ions
 } Species;
 
 typedef struct {
@@ -41,9 +43,12 @@ typedef struct {
     bool has_magnetic;
     Walls walls;
 
-    uint32_t limit;  // on the population
-    bool saturates;  // at the limit; otherwise the step that would pass it is dropped
-    uint32_t litter; // divides the number of particles that each creation gives; 0 if there is none
+    uint32_t limit;          // on the population
+    bool saturates;          // at the limit; otherwise the step that would pass it is dropped
+    uint32_t litter;         // divides the number of particles that each creation gives; 0 if there is none
+    uint32_t resample_above; // a larger population is thinned; `limit` then plays no part
+
+    Gas gas;
 
     uint64_t series_every; // 0: only the rows that carry a potential energy
     bool records_absorbed;
@@ -91,8 +96,12 @@ PORTABLE double particle_charge_to_mass(const Particle *particle) {
     return particle->charge == 0 ? 0 : particle->charge / particle->mass;
 }
 
-// The particle as a solver sees it for a step of this duration; 0 gives it where it is.
+// The particle as a solver sees it for a step of this duration; 0 gives it where it is. So is one that a gas
+// scatters or holds, since its velocity does not say where it will be.
 PORTABLE Body particle_body(const Model *model, const Particle *particle, double duration) {
+    if (model->gas.component_count > 0 &&
+        (model->species[particle->species].collides || model->species[particle->species].is_fixed))
+        duration = 0;
     Vector position = motion_midpoint(particle_motion(particle), duration);
     Body body = {position.x, position.y, position.z, particle_strength(model, particle)};
     return body;

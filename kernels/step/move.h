@@ -11,6 +11,19 @@ typedef struct {
     uint32_t deaths, absorbed;
 } Share;
 
+TEAM_FUNCTION void share_include(Share *share, const Particle *particle, Fate fate, bool is_ancestor) {
+    if (fate != FATE_ALIVE)
+        share->tile.removed_energy += particle_kinetic_energy(particle);
+    share->absorbed += fate == FATE_ABSORBED;
+    if (is_ancestor) {
+        share->tile.census.survivors += fate == FATE_ALIVE;
+        share->deaths += fate != FATE_ALIVE;
+    } else {
+        share->tile.census.born++;
+        share->tile.census.born_alive += fate == FATE_ALIVE;
+    }
+}
+
 // Moves ancestor `index` and then its descendants.
 TEAM_FUNCTION void move_family(const Model *model, const System *system, Tally *tally, const Ledger *ledger,
                                uint32_t index, Share *share) {
@@ -18,13 +31,7 @@ TEAM_FUNCTION void move_family(const Model *model, const System *system, Tally *
     Outcome *outcome = &system->outcomes[index];
     Slot member;
     memset(&member, 0, sizeof member);
-    Family family;
-    family.model = model;
-    family.births = system->births;
-    family.birth_room = system->room.births;
-    family.tally = tally;
-    family.field = vector(0, 0, 0);
-    family.first = family.last = family.traveller = NO_BIRTH;
+    Family family = family_make(model, system, tally, vector(0, 0, 0));
     if (is_particle) {
         member = system->slots[index];
         if (model->law != LAW_NONE) {
@@ -51,41 +58,31 @@ TEAM_FUNCTION void move_family(const Model *model, const System *system, Tally *
             fate = FATE_REMOVED;
         if (!motion_is_finite(particle_motion(&member.particle)))
             tally_fault(tally, FAULT_NOT_FINITE, subject);
-        if (fate != FATE_ALIVE)
-            share->tile.removed_energy += particle_kinetic_energy(&member.particle);
-        share->absorbed += fate == FATE_ABSORBED;
+        share_include(share, &member.particle, fate, ancestor);
 
         if (ancestor) {
             Outcome result = {member, time, NO_BIRTH, (uint32_t)fate};
             *outcome = result;
-            share->tile.census.survivors += fate == FATE_ALIVE;
-            share->deaths += fate != FATE_ALIVE;
             family.traveller = family.first;
         } else {
             birth->slot = member;
             birth->time = time;
             birth->fate = fate;
-            share->tile.census.born++;
-            share->tile.census.born_alive += fate == FATE_ALIVE;
             family.traveller = birth->next;
         }
     }
     outcome->first_birth = family.first;
 }
 
-TEAM_FUNCTION void move_tile(Team team, const Model *model, const System *system, Tally *tally, const Ledger *ledger,
-                             const Tiling *tiling, uint32_t tile) {
-    Share share = {{{0, 0, 0}, 0}, 0, 0};
-    uint32_t first = tile * tiling->width, end = tile_end(tiling, tile, tiling->items);
-    for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES)
-        move_family(model, system, tally, ledger, i, &share);
-
-    TileTally total = {{group_count(share.tile.census.survivors), group_count(share.tile.census.born), 0}, 0};
-    bool eventful = total.census.born > 0 || total.census.survivors < end - first;
+// Adds up the lanes' shares of a tile with this many ancestors.
+TEAM_FUNCTION void share_publish(Team team, const System *system, Tally *tally, const Share *share, uint32_t tile,
+                                 uint32_t ancestors) {
+    TileTally total = {{group_count(share->tile.census.survivors), group_count(share->tile.census.born), 0}, 0};
+    bool eventful = total.census.born > 0 || total.census.survivors < ancestors;
     if (eventful) {
-        total.census.born_alive = group_count(share.tile.census.born_alive);
-        total.removed_energy = group_sum(share.tile.removed_energy);
-        uint32_t deaths = group_count(share.deaths), absorbed = group_count(share.absorbed);
+        total.census.born_alive = group_count(share->tile.census.born_alive);
+        total.removed_energy = group_sum(share->tile.removed_energy);
+        uint32_t deaths = group_count(share->deaths), absorbed = group_count(share->absorbed);
         if (team.lane == 0) {
             shared_add(&tally->born_alive, total.census.born_alive);
             shared_add(&tally->deaths, deaths);
@@ -94,4 +91,13 @@ TEAM_FUNCTION void move_tile(Team team, const Model *model, const System *system
     }
     if (team.lane == 0)
         system->tile_tallies[tile] = total;
+}
+
+TEAM_FUNCTION void move_tile(Team team, const Model *model, const System *system, Tally *tally, const Ledger *ledger,
+                             const Tiling *tiling, uint32_t tile) {
+    Share share = {{{0, 0, 0}, 0}, 0, 0};
+    uint32_t first = tile * tiling->width, end = tile_end(tiling, tile, tiling->items);
+    for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES)
+        move_family(model, system, tally, ledger, i, &share);
+    share_publish(team, system, tally, &share, tile, end - first);
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "kernels/step/commit.h"
+#include "kernels/step/gas_step.h"
 #include "kernels/step/move.h"
+#include "kernels/step/resample.h"
 
 TEAM_FUNCTION void operation_populate(Team team, const Model *model, System *system, const Order *order) {
     for (uint32_t i = team_rank(team); i < order->count; i += team_size(team)) {
@@ -62,7 +64,7 @@ PORTABLE bool batch_is_over(const Model *model, const Order *order, const Ledger
 
 // One step, given its fields. It commits whole, or leaves the state as it was and says why.
 // The series' row for a state is written by the step that leaves it, so a job's last row is always its closing one.
-TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledger *ledger) {
+TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledger *ledger, bool in_gas) {
     Tiling tiling = tiling_make(team, ledger->count + sources_emissions(model, ledger->step));
     if (tiling.items > system->room.slots) {
         Room wanted = {tiling.items, 0, 0};
@@ -74,7 +76,10 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
     if (team_leads(team))
         system->tallies[(ledger->step + 1) % 2] = blank;
     bool row_due = series_row_due(model, ledger->step, system->potential_step);
-    for (uint32_t tile = tiling.first; tile < tiling.end; tile++) {
+    Halt halt = in_gas ? gas_move(team, model, system, counting, ledger, &tiling, row_due) : HALT_NONE;
+    if (halt != HALT_NONE)
+        return halt;
+    for (uint32_t tile = tiling.first; tile < tiling.end && !in_gas; tile++) {
         if (row_due)
             measure_tile(team, model, system, &tiling, tile, ledger->count);
         move_tile(team, model, system, counting, ledger, &tiling, tile);
@@ -100,13 +105,16 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
         if (team.lane == 0)
             system->removed_energy += energy;
     }
+    if (in_gas)
+        gas_commit(team, model, system, ledger, &tiling);
     commit_tiles(team, model, system, ledger, &verdict, &tiling);
     commit_ledger(ledger, &verdict, &tally);
     team_sync(team);
     return HALT_NONE;
 }
 
-TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system, const Order *order) {
+// `in_gas` is a constant, so that each kind of step is built without the other.
+TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system, const Order *order, bool in_gas) {
     Ledger ledger = system->ledger;
     if (system->halt != HALT_NONE)
         return; // the rest of a batch that was queued ahead
@@ -116,7 +124,7 @@ TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system,
             team_direct(team, system->bodies, system->fields, ledger.count, &model->forces);
             team_sync(team);
         }
-        halt = step_once(team, model, system, &ledger);
+        halt = step_once(team, model, system, &ledger, in_gas);
         if (halt == HALT_NONE && batch_is_over(model, order, &ledger))
             halt = HALT_BATCH;
         if (order->single)
@@ -132,6 +140,7 @@ TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system,
     }
 }
 
+// Any but OPERATION_GAS_STEP, which a back end builds by itself.
 TEAM_FUNCTION void operation_run(Operation operation, Team team, const Model *model, System *system,
                                  const Order *order) {
     switch (operation) {
@@ -147,7 +156,10 @@ TEAM_FUNCTION void operation_run(Operation operation, Team team, const Model *mo
     case OPERATION_MEASURE:
         operation_measure(team, model, system);
         break;
+    case OPERATION_RESAMPLE:
+        operation_resample(team, model, system);
+        break;
     default:
-        operation_step(team, model, system, order);
+        operation_step(team, model, system, order, false);
     }
 }

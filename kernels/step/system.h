@@ -9,7 +9,13 @@ typedef struct __attribute__((aligned(16))) {
     Particle particle;
 } Slot;
 
-typedef enum { FATE_ALIVE, FATE_REMOVED, FATE_ABSORBED, FATE_NONE } Fate; // FATE_NONE: a source, which is no particle
+typedef enum {
+    FATE_ALIVE,
+    FATE_REMOVED,
+    FATE_ABSORBED,
+    FATE_NONE,   // a source, which is no particle
+    FATE_FLYING, // plus its draws of random numbers: an electron in a gas that has yet to reach the step's end
+} Fate;
 
 #define NO_BIRTH UINT32_MAX
 
@@ -17,16 +23,17 @@ typedef enum { FATE_ALIVE, FATE_REMOVED, FATE_ABSORBED, FATE_NONE } Fate; // FAT
 typedef struct {
     Slot slot;            // at the step's end, or as it went
     double time;          // into the step, if it went
-    uint32_t first_birth; // its descendants of all generations, as a list in the order of their births
+    uint32_t first_birth; // its descendants of all generations, as a list in which parents come before children
     uint32_t fate;
 } Outcome;
 
 typedef struct {
     Slot slot;
-    double time;     // into the step: of its birth until it has travelled, then of its end
-    uint32_t parent; // a birth, or NO_BIRTH if its parent is the ancestor
+    double time; // into the step: of its birth until it has travelled, then of its end
     uint32_t next;
     uint32_t fate;
+    uint32_t parent;   // a birth, or NO_BIRTH if its parent is the ancestor
+    uint32_t ancestor; // its index; only in a gas
 } Birth;
 
 typedef struct {
@@ -53,7 +60,9 @@ typedef enum {
     FAULT_SPREAD_OUTSIDE,
     FAULT_STARTS_OUTSIDE, // detail: the source's index, or 0
     FAULT_TOO_COARSE,     // detail: the bits of a float, the creation events expected in the step
-    FAULT_NOT_FINITE,     // detail: the ancestor's id
+    FAULT_GAS_TOO_COARSE,
+    FAULT_BEYOND_TABLES,
+    FAULT_NOT_FINITE, // detail: the ancestor's id
 } Fault;
 
 enum { FAULT_SHIFT = 56 };
@@ -83,6 +92,7 @@ typedef enum {
     HALT_SOLVER, // the solver needs more room
     HALT_LIMIT,  // the next step would pass the population limit
     HALT_FAULT,  // see System.fault
+    HALT_FLYING, // a step in a gas is taking long: run it again, with the work space as it is, to carry on
 } Halt;
 
 typedef struct {
@@ -107,6 +117,44 @@ PORTABLE uint32_t series_columns(const Model *model) {
     return COLUMN_SPECIES + model->species_count + 1;
 }
 
+// Sums over a step's electrons, by weight. Those from GAS_SUM_COUNT on are over the living, at the step's end.
+enum {
+    GAS_SUM_IONS,
+    GAS_SUM_ANIONS,
+    GAS_SUM_COUNT, // without weights
+    GAS_SUM_WEIGHT,
+    GAS_SUM_ENERGY,
+    GAS_SUM_VELOCITY, // this and the rest: x, y, z
+    GAS_SUM_PLACE = GAS_SUM_VELOCITY + 3,
+    GAS_SUM_PLACE_SQUARED = GAS_SUM_PLACE + 3,
+    GAS_SUM_PLACE_VELOCITY = GAS_SUM_PLACE_SQUARED + 3,
+    GAS_SUMS = GAS_SUM_PLACE_VELOCITY + 3,
+};
+
+typedef struct {
+    Vector origin; // of the places
+    double sums[GAS_SUMS];
+} SwarmRow;
+
+enum { SWARM_ROWS = 1024 }; // a step writes the row at its number modulo this
+
+typedef struct {
+    uint64_t collisions, beyond_tables;
+    double ions, anions; // by weight
+} GasTotals;
+
+// Of the step under way. It starts as zeros.
+typedef struct {
+    uint64_t collisions, beyond_tables;
+    uint64_t unfinished; // twice the passes up to the last that left electrons flying, plus 1 if the launch must end
+    uint32_t passes;     // made by earlier launches
+} GasWork;
+
+// One species, while it is resampled.
+typedef struct {
+    double count, weight, length;
+} Comb;
+
 #define NO_STEP UINT64_MAX
 
 typedef struct {
@@ -116,6 +164,7 @@ typedef struct {
     double removed_energy;
     double potential_energy; // at potential_step
     uint64_t potential_step; // or NO_STEP
+    GasTotals gas;
     Slot *slots;
 
     // Work space.
@@ -128,9 +177,13 @@ typedef struct {
     double *tile_sums; // TILES_MAX for the kinetic energy, then as many for each species
     Tally tallies[2];  // for even and odd steps, so that one is cleared while the other counts
     FieldTask task;
+    GasWork gas_work;
+    double *gas_tile_sums; // GAS_SUMS for each tile
+    Comb *combs;           // one for each species
 
     // What a batch leaves for the host.
     double *series;
+    SwarmRow *swarm_rows;
     Absorbed *absorbed;
     uint32_t absorbed_written;
     Halt halt;
@@ -144,6 +197,8 @@ typedef enum {
     OPERATION_STEP,      // run steps
     OPERATION_POTENTIAL, // sum the potential energy from `fields`
     OPERATION_MEASURE,   // write the series' row for the present state
+    OPERATION_RESAMPLE,  // thin the population
+    OPERATION_GAS_STEP,  // OPERATION_STEP for a job with a gas
     OPERATION_COUNT,
 } Operation;
 

@@ -1,0 +1,72 @@
+// The host's side of a job with a gas: its tables, its long steps, and its part of the summary.
+#include "kernels/gas/tables.h"
+#include "kernels/state.h"
+
+// Whether the electrons come and go by collisions alone.
+static bool swarm_is_free(const Model *model) {
+    return model->walls.count == 0 && model->source_count == 0 && !model->saturates;
+}
+
+bool engine_gas_open(Engine *engine, GError **error) {
+    GasHost *gas = engine->gas = g_new0(GasHost, 1);
+    gas->notes = g_ptr_array_new_with_free_func(g_free);
+    GasTables tables = gas_tables_build(&engine->model, engine->job, gas->notes);
+    if (engine->job->output->has_swarm_after && !swarm_is_free(&engine->model))
+        g_ptr_array_add(gas->notes,
+                        g_strdup("swarm: with walls, sources or `at_limit: saturate`, the swarm's growth and "
+                                 "spread are not the gas's own, so only its means are given"));
+    gas->tables = engine->backend->allocate(engine->device, tables.bytes, error);
+    bool uploaded =
+        gas->tables && engine->backend->upload(engine->device, gas->tables, tables.block, tables.bytes, error);
+    if (uploaded)
+        gas_tables_bind(&tables, gas->tables, &engine->model.gas);
+    g_free(tables.block);
+    return uploaded;
+}
+
+void engine_gas_close(Engine *engine) {
+    if (engine->gas->tables)
+        engine->backend->release(engine->device, engine->gas->tables);
+    g_ptr_array_unref(engine->gas->notes);
+    g_free(engine->gas);
+}
+
+bool engine_gas_land(Engine *engine, Order order, const EngineHost *host, GError **error) {
+    System *system = &engine->system;
+    order.last_step = system->ledger.step + 1;
+    while (system->halt == HALT_FLYING) {
+        system->halt = HALT_NONE;
+        if (!engine_heartbeat(host, error) ||
+            !engine->backend->upload(engine->device, engine->on_device, system, sizeof *system, error) ||
+            !engine->backend->run(engine->device, OPERATION_GAS_STEP, engine->on_device, &order, error) ||
+            !engine_pull(engine, error))
+            return false;
+    }
+    return true;
+}
+
+bool engine_gas_collect(Engine *engine, uint64_t first_step, GError **error) {
+    uint64_t end = engine->system.ledger.step, first = MAX(first_step + 1, engine->model.gas.swarm_step) - 1;
+    if (first >= end)
+        return true;
+    g_autofree SwarmRow *rows = g_new(SwarmRow, end - first);
+    if (!engine->backend->download(engine->device, rows, engine->system.swarm_rows + first % SWARM_ROWS,
+                                   (end - first) * sizeof(SwarmRow), error))
+        return false;
+    for (uint64_t i = 0; i < end - first; i++)
+        swarm_add(&engine->gas->swarm, &rows[i], engine->model.step);
+    return true;
+}
+
+void engine_gas_report(Engine *engine, Nbody__Progress *progress) {
+    const GasTotals *totals = &engine->system.gas;
+    GasHost *gas = engine->gas;
+    progress->has_collisions = progress->has_beyond_tables = progress->has_ions = progress->has_anions = true;
+    progress->collisions = totals->collisions;
+    progress->beyond_tables = (double)totals->beyond_tables / fmax((double)totals->collisions, 1);
+    progress->ions = totals->ions;
+    progress->anions = totals->anions;
+    progress->swarm = swarm_report(&gas->swarm, swarm_is_free(&engine->model), &gas->report);
+    progress->n_notes = gas->notes->len;
+    progress->notes = (char **)gas->notes->pdata;
+}

@@ -1,0 +1,122 @@
+// The fp32 arithmetic of an electron's flights and collisions.
+#pragma once
+
+#include "kernels/physics/vector.h"
+
+#include <string.h>
+
+typedef struct {
+    float x, y, z;
+} Triple;
+
+PORTABLE Triple triple(float x, float y, float z) {
+    Triple result = {x, y, z};
+    return result;
+}
+
+PORTABLE Triple triple_from(Vector v) {
+    return triple((float)v.x, (float)v.y, (float)v.z);
+}
+
+PORTABLE Vector triple_widen(Triple v) {
+    return vector(v.x, v.y, v.z);
+}
+
+PORTABLE Triple triple_add(Triple a, Triple b) {
+    return triple(a.x + b.x, a.y + b.y, a.z + b.z);
+}
+
+PORTABLE Triple triple_scale(Triple v, float factor) {
+    return triple(v.x * factor, v.y * factor, v.z * factor);
+}
+
+// a + factor b
+PORTABLE Triple triple_add_scaled(Triple a, float factor, Triple b) {
+    return triple(MUL_ADD(factor, b.x, a.x), MUL_ADD(factor, b.y, a.y), MUL_ADD(factor, b.z, a.z));
+}
+
+// start + a . b
+PORTABLE float triple_add_dot(float start, Triple a, Triple b) {
+    return MUL_ADD(a.x, b.x, MUL_ADD(a.y, b.y, MUL_ADD(a.z, b.z, start)));
+}
+
+PORTABLE Triple triple_cross(Triple a, Triple b) {
+    return triple(MUL_ADD(a.y, b.z, -a.z * b.y), MUL_ADD(a.z, b.x, -a.x * b.z), MUL_ADD(a.x, b.y, -a.y * b.x));
+}
+
+PORTABLE uint32_t single_bits(float x) {
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+PORTABLE float single_from_bits(uint32_t bits) {
+    float x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+// x, negated if the top bit of `word` is set.
+PORTABLE float single_signed(float x, uint32_t word) {
+    return single_from_bits(single_bits(x) ^ (word & 0x80000000));
+}
+
+// To about 1e-7, for x >= 0.
+PORTABLE float single_rough_root(float x) {
+#ifdef __CUDA_ARCH__
+    float root;
+    asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(x));
+    return root;
+#else
+    return sqrtf(x);
+#endif
+}
+
+// Rounded without bias, for a normal x > 0. A collision with a heavy atom changes an electron's energy by only 1e-5, so
+// a bias in the last bit would show.
+PORTABLE float single_root(float x) {
+#ifdef __CUDA_ARCH__
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+    float root = x * inverse;
+    return fmaf(fmaf(-root, root, x), 0.5f * inverse, root);
+#else
+    return sqrtf(x);
+#endif
+}
+
+// Strictly between 0 and 1, from the top 23 bits of a word.
+PORTABLE float single_uniform(uint32_t word) {
+    return single_from_bits(0x3f800000 | word >> 9) - (1 - 0x1p-24f);
+}
+
+// An exponential deviate with mean 1 / ln 2, from the top 23 bits of a word.
+PORTABLE float single_halvings(uint32_t word) {
+    float uniform = single_uniform(word);
+#ifdef __CUDA_ARCH__
+    float logarithm;
+    asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(logarithm) : "f"(uniform));
+    return fabsf(logarithm);
+#else
+    // uniform = mantissa / 2^halvings with the mantissa near 1, whose logarithm is a short series for 2 artanh.
+    int32_t exponent = (int32_t)(single_bits(uniform) - single_bits((float)M_SQRT1_2)) >> 23;
+    float mantissa = single_from_bits(single_bits(uniform) - ((uint32_t)exponent << 23));
+    float s = (1 - mantissa) / (1 + mantissa), q = s * s;
+    return s * (float)(2 / M_LN2) * (1 + q * (1.0f / 3 + q * (1.0f / 5 + q * (1.0f / 7)))) - (float)exponent;
+#endif
+}
+
+// An isotropic direction from one word. Its length is 1 to within 1e-5.
+PORTABLE Triple single_direction(uint32_t word) {
+    float z = MUL_ADD(single_from_bits(0x3f800040 | (word >> 16) << 7), 2.0f, -3.0f);
+    float across = single_rough_root(MUL_ADD(-z, z, 1.0f));
+    float angle = (single_from_bits(0x3f800080 | (word & 0xfffe) << 7) - 1.5f) * (float)M_PI; // half a turn, about 0
+#ifdef __CUDA_ARCH__
+    float sine = __sinf(angle), cosine = __cosf(angle);
+#else
+    float q = angle * angle;
+    float sine = angle * (1 - q * (1.0f / 6 - q * (1.0f / 120 - q * (1.0f / 5040 - q * (1.0f / 362880)))));
+    float cosine = 1 - q * (1.0f / 2 - q * (1.0f / 24 - q * (1.0f / 720 - q * (1.0f / 40320 - q * (1.0f / 3628800)))));
+#endif
+    return triple(single_signed(across, word << 31) * cosine, across * sine, z);
+}
