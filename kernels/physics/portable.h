@@ -14,9 +14,9 @@
 
 // Before a loop over a local array, which a GPU can then keep in registers.
 #ifdef __CUDA_ARCH__
-#define UNROLLED _Pragma("unroll")
+#define GPU_UNROLLED _Pragma("unroll")
 #else
-#define UNROLLED
+#define GPU_UNROLLED
 #endif
 
 // a * b + c, fused where the hardware can. The CUDA build fuses nowhere else.

@@ -23,7 +23,7 @@ TEAM_FUNCTION void swarm_include(double *sums, const Particle *electron, Vector 
     sums[GAS_SUM_COUNT] += 1;
     sums[GAS_SUM_WEIGHT] += weight;
     sums[GAS_SUM_ENERGY] += particle_kinetic_energy(electron);
-    UNROLLED
+    GPU_UNROLLED
     for (int axis = 0; axis < 3; axis++) {
         double x = vector_get(place, axis), v = vector_get(motion.velocity, axis);
         sums[GAS_SUM_VELOCITY + axis] += weight * v;
@@ -85,7 +85,7 @@ TEAM_FUNCTION void gas_settle_tile(Team team, const Swarm *swarm, const Tiling *
     for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES)
         gas_settle_family(swarm, i, measures, origin, &share, sums);
     share_publish(team, swarm->system, swarm->tally, &share, tile, end - first);
-    UNROLLED
+    GPU_UNROLLED
     for (uint32_t i = 0; i < GAS_SUMS; i++) {
         if (i >= GAS_SUM_COUNT && !measures)
             break;
