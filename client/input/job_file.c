@@ -1,6 +1,7 @@
 #include "client/input/job_file.h"
 
 #include "client/input/job_yaml.h"
+#include "client/input/lxcat.h"
 #include "client/input/particle_file.h"
 #include "proto/fields.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     Nbody__Job *after;  // the same, with the species and counts that it found
     GBytes *rows;
     uint32_t *lines;
+    GHashTable *gases; // GasComponents as read, by file, name and database
 } Inputs;
 
 static void inputs_forget(Inputs *inputs) {
@@ -114,6 +116,35 @@ static bool load_inputs(Inputs *inputs, JobDraft *draft, GError **error) {
     return true;
 }
 
+static bool load_component(Inputs *inputs, Nbody__GasComponent *component, GError **error) {
+    g_autofree char *path = input_path(inputs, component->file);
+    g_autofree char *key = g_strjoin("\n", path, component->name, component->database, NULL);
+    const Nbody__GasComponent *known = g_hash_table_lookup(inputs->gases, key);
+    if (!known) {
+        if (!lxcat_read(path, component, error))
+            return false;
+        g_hash_table_insert(inputs->gases, g_steal_pointer(&key), message_copy(component));
+        return true;
+    }
+    component->n_cross_sections = known->n_cross_sections;
+    component->cross_sections = g_new(Nbody__CrossSection *, known->n_cross_sections);
+    for (size_t i = 0; i < known->n_cross_sections; i++)
+        component->cross_sections[i] = message_copy(known->cross_sections[i]);
+    return true;
+}
+
+static bool load_gas(Inputs *inputs, const JobDraft *draft, GError **error) {
+    const Nbody__Gas *gas = draft->job->gas;
+    for (size_t i = 0; gas && i < gas->n_components && gas->n_components <= GAS_MAX_COMPONENTS; i++) {
+        if (gas->components[i]->file && gas->components[i]->name &&
+            !load_component(inputs, gas->components[i], error)) {
+            g_autofree char *key = g_strdup_printf("gas.components.%zu.file", i);
+            return job_draft_blame(draft, key, error);
+        }
+    }
+    return true;
+}
+
 static bool check_rows(const Inputs *inputs, const Nbody__Job *job, GError **error) {
     size_t size, bad_row;
     const Particle *rows = g_bytes_get_data(inputs->rows, &size);
@@ -147,7 +178,7 @@ static bool add_member(GPtrArray *jobs, const JobDraft *base, char **settings, I
     if (!apply_settings(draft, settings, error))
         return false;
     bool has_own_seed = draft->job->has_seed;
-    if (!load_inputs(inputs, draft, error) || !job_draft_resolve(draft, error) ||
+    if (!load_inputs(inputs, draft, error) || !load_gas(inputs, draft, error) || !job_draft_resolve(draft, error) ||
         !check_rows(inputs, draft->job, error))
         return false;
     LoadedJob *loaded = g_new(LoadedJob, 1);
@@ -245,7 +276,8 @@ GPtrArray *job_file_load(const char *path, char **settings, char **sweeps, GErro
     if (!base || !apply_settings(base, settings, error))
         return NULL;
     g_autofree char *folder = g_path_get_dirname(path);
-    Inputs inputs = {.folder = folder};
+    g_autoptr(GHashTable) gases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, message_free);
+    Inputs inputs = {.folder = folder, .gases = gases};
     g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func(loaded_job_free);
     bool loaded = add_members(jobs, base, sweeps, &inputs, error);
     inputs_forget(&inputs);
@@ -266,7 +298,21 @@ char *file_name_from(const char *name) {
     return g_string_free(safe, false);
 }
 
+static void adopt_gas_files(const Nbody__Gas *gas) {
+    for (size_t i = 0; i < gas->n_components; i++) {
+        Nbody__GasComponent *component = gas->components[i];
+        if (!component->file)
+            continue;
+        g_autofree char *name = file_name_from(component->name);
+        g_free(component->file);
+        component->file = g_strdup_printf("inputs/gas-%zu-%s.txt", i, name);
+        g_clear_pointer(&component->database, g_free);
+    }
+}
+
 void job_adopt_inputs(Nbody__Job *job) {
+    if (job->gas)
+        adopt_gas_files(job->gas);
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < job->n_particles; i++) {
         Nbody__Group *group = job->particles[i];

@@ -59,9 +59,10 @@ static bool read_heading(const LxcatFile *file, const LxcatBlock *block, Heading
         int count = lxcat_numbers(line, numbers, 2, &rest);
         bool is_pair = count == 2 && (!*rest || *rest == '/');
         if (is_pair && block->is_rotational)
-            return lxcat_refuse(file, block->keyword,
-                                "this ROTATIONAL block is between two states, whose populations are not known; use a set "
-                                "with rotation as an EXCITATION of the whole gas");
+            return lxcat_refuse(
+                file, block->keyword,
+                "this ROTATIONAL block is between two states, whose populations are not known; use a set "
+                "with rotation as an EXCITATION of the whole gas");
         if (heading->rule == first && count > 0 && !is_attachment)
             heading->parameter = numbers[0];
         else if (is_pair && (numbers[0] != 1 || numbers[1] != 1))
@@ -74,7 +75,8 @@ static bool read_heading(const LxcatFile *file, const LxcatBlock *block, Heading
             return lxcat_refuse(file, heading->rule, "the columns must be in eV and m2; convert the table");
         heading->says_three_body |= mentions(line, three_body);
     }
-    return lxcat_refuse(file, block->keyword, "the block has no table between lines of dashes; download the file again");
+    return lxcat_refuse(file, block->keyword,
+                        "the block has no table between lines of dashes; download the file again");
 }
 
 static bool read_table(const LxcatFile *file, const LxcatBlock *block, size_t rule, GArray *points) {
@@ -85,20 +87,23 @@ static bool read_table(const LxcatFile *file, const LxcatBlock *block, size_t ru
             return true;
         double row[2];
         if (lxcat_numbers(line, row, 2, &rest) < 2 || *rest)
-            return lxcat_refuse(file, i,
-                                "expected an energy and a cross section, as in `1.5 2.1e-20`, or the line of dashes that "
-                                "ends the table");
+            return lxcat_refuse(
+                file, i,
+                "expected an energy and a cross section, as in `1.5 2.1e-20`, or the line of dashes that "
+                "ends the table");
         if (row[0] < 0 || row[1] < 0)
             return lxcat_refuse(file, i, "an energy or a cross section is negative; correct or remove the row");
         if (row[0] < highest * (1 - SLIGHT_DECREASE))
             return lxcat_refuse(file, i, "the energy falls from %g to %g eV; put the rows in order", highest, row[0]);
         if (row[0] >= LARGEST_AREA_FROM && row[1] > LARGEST_AREA)
-            return lxcat_refuse(file, i, "%g m2 is too large for a molecule; if the table is in cm2, convert it", row[1]);
+            return lxcat_refuse(file, i, "%g m2 is too large for a molecule; if the table is in cm2, convert it",
+                                row[1]);
         highest = fmax(highest, row[0]);
         CrossSectionPoint point = {highest, row[1]};
         g_array_append_val(points, point);
     }
-    return lxcat_refuse(file, rule, "this table has no closing line of dashes, so it may be cut short; download the file again");
+    return lxcat_refuse(file, rule,
+                        "this table has no closing line of dashes, so it may be cut short; download the file again");
 }
 
 static double peak_area(const Nbody__CrossSection *section) {
@@ -110,15 +115,17 @@ static double peak_area(const Nbody__CrossSection *section) {
 
 static bool read_block(const LxcatFile *file, const LxcatBlock *block, Nbody__GasComponent *component) {
     if (block->keyword == block->target)
-        return lxcat_refuse(file, block->target,
-                            "a table for %s follows, but the line above this one is not ELASTIC, EFFECTIVE, EXCITATION, "
-                            "IONIZATION or ATTACHMENT; say which it is, or remove it",
-                            component->name);
+        return lxcat_refuse(
+            file, block->target,
+            "a table for %s follows, but the line above this one is not ELASTIC, EFFECTIVE, EXCITATION, "
+            "IONIZATION or ATTACHMENT; say which it is, or remove it",
+            component->name);
     Heading heading;
     g_autoptr(GArray) points = g_array_new(false, false, sizeof(CrossSectionPoint));
     if (!read_heading(file, block, &heading) || !read_table(file, block, heading.rule, points))
         return false;
-    Nbody__CrossSection *section = cross_section_add(component, block->kind, heading.parameter, g_steal_pointer(&points));
+    Nbody__CrossSection *section =
+        cross_section_add(component, block->kind, heading.parameter, g_steal_pointer(&points));
     const char *arrow = strstr(lxcat_line(file, block->target), "->");
     section->product = arrow ? lxcat_plain(arrow + 2) : NULL;
     double peak = peak_area(section);
@@ -135,8 +142,9 @@ static bool read_block(const LxcatFile *file, const LxcatBlock *block, Nbody__Ga
 
 static bool is_same_process(const Nbody__CrossSection *a, const Nbody__CrossSection *b) {
     return a->kind == b->kind &&
-           (cross_section_is_elastic(a) || (a->parameter == b->parameter && g_strcmp0(a->product, b->product) == 0 &&
-                                            a->table.len == b->table.len && !memcmp(a->table.data, b->table.data, a->table.len)));
+           (cross_section_is_elastic(a) ||
+            (a->parameter == b->parameter && g_strcmp0(a->product, b->product) == 0 && a->table.len == b->table.len &&
+             !memcmp(a->table.data, b->table.data, a->table.len)));
 }
 
 // Where a set has both, ELASTIC says outright what EFFECTIVE only implies.
@@ -177,13 +185,15 @@ bool lxcat_parse(const char *text, size_t size, const char *origin, Nbody__GasCo
     for (size_t i = 0; i < blocks->len; i++) {
         const LxcatBlock *block = &g_array_index(blocks, LxcatBlock, i);
         if (i == GAS_MAX_CROSS_SECTIONS)
-            return lxcat_refuse(&file, block->keyword, "a gas can have at most %d cross sections", GAS_MAX_CROSS_SECTIONS);
+            return lxcat_refuse(&file, block->keyword, "a gas can have at most %d cross sections",
+                                GAS_MAX_CROSS_SECTIONS);
         if (!read_block(&file, block, component) || !check_repeats(&file, blocks, component))
             return false;
     }
     return gas_elastic(component) ||
            lxcat_refuse(&file, g_array_index(blocks, LxcatBlock, 0).keyword,
-                        "%s, which starts here, has no ELASTIC or EFFECTIVE block; download a complete set", component->name);
+                        "%s, which starts here, has no ELASTIC or EFFECTIVE block; download a complete set",
+                        component->name);
 }
 
 bool lxcat_read(const char *path, Nbody__GasComponent *component, GError **error) {

@@ -28,7 +28,8 @@ bool lxcat_refuse(const LxcatFile *file, size_t line, const char *format, ...) {
 
 bool lxcat_file_open(LxcatFile *file, const char *text, size_t size) {
     if (size > 0 && memchr(text, 0, size))
-        return refuse(file->error, NBODY_ERROR_INPUT, "%s is UTF-16, or is not text; save it as UTF-8 text", file->origin);
+        return refuse(file->error, NBODY_ERROR_INPUT, "%s is UTF-16, or is not text; save it as UTF-8 text",
+                      file->origin);
     file->text = g_strndup(size > 0 ? text : "", size);
     file->lines = g_ptr_array_new();
     for (char *line = file->text; *line;) {
@@ -131,8 +132,8 @@ static bool starts_table(const LxcatFile *file, size_t line) {
            lxcat_numbers(lxcat_line(file, lxcat_skip_blank(file, line + 1)), row, 2, NULL) == 2;
 }
 
-// A table of the gas's that no keyword leads to would otherwise be left out in silence. It becomes a block whose keyword
-// is its target.
+// A table of the gas's that no keyword leads to would otherwise be left out in silence. It becomes a block whose
+// keyword is its target.
 static void list_blocks(const LxcatFile *file, const char *name, GArray *blocks, GPtrArray *targets) {
     const char *database = "";
     size_t named = SIZE_MAX; // the first line since the last table that names the gas
@@ -145,7 +146,8 @@ static void list_blocks(const LxcatFile *file, const char *name, GArray *blocks,
             if (is_open)
                 g_array_index(blocks, LxcatBlock, blocks->len - 1).end = i;
             const char *target_line = lxcat_line(file, target);
-            LxcatBlock block = {keywords[keyword].kind, g_str_has_prefix(line, "ROT"), i, target, file->lines->len, database};
+            LxcatBlock block = {
+                keywords[keyword].kind, g_str_has_prefix(line, "ROT"), i, target, file->lines->len, database};
             is_open = names_target(target_line, name) || !*target_line;
             if (is_open)
                 g_array_append_val(blocks, block);
@@ -184,7 +186,8 @@ static bool keep_one_database(const LxcatFile *file, const Nbody__GasComponent *
     g_ptr_array_add(choices, NULL);
     g_autofree char *list = g_strjoinv("', '", (char **)choices->pdata);
     if (!component->database)
-        return lxcat_refuse(file, second_line, "a second database for %s starts here; pick one with `database:`, from '%s'",
+        return lxcat_refuse(file, second_line,
+                            "a second database for %s starts here; pick one with `database:`, from '%s'",
                             component->name, list);
     if (!*list)
         return refuse(file->error, NBODY_ERROR_INPUT, "%s names no database; leave `database` out", file->origin);
@@ -198,9 +201,9 @@ GArray *lxcat_find_blocks(const LxcatFile *file, const Nbody__GasComponent *comp
     list_blocks(file, component->name, blocks, targets);
     if (blocks->len > 0)
         return keep_one_database(file, component, blocks) ? g_steal_pointer(&blocks) : NULL;
-    g_autofree char *advice = targets->len > 0
-                                  ? spelling_advice(component->name, targets)
-                                  : g_strdup("it has no line that says ELASTIC, EFFECTIVE or the like, as LXCat's files do");
+    g_autofree char *advice =
+        targets->len > 0 ? spelling_advice(component->name, targets)
+                         : g_strdup("it has no line that says ELASTIC, EFFECTIVE or the like, as LXCat's files do");
     g_set_error(file->error, NBODY_ERROR, NBODY_ERROR_INPUT, "%s has no cross sections for '%s'; %s", file->origin,
                 component->name, advice);
     return NULL;

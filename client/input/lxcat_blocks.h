@@ -29,7 +29,8 @@ GArray *lxcat_find_blocks(const LxcatFile *file, const Nbody__GasComponent *comp
 const char *lxcat_line(const LxcatFile *file, size_t line);
 size_t lxcat_skip_blank(const LxcatFile *file, size_t line);
 bool lxcat_is_rule(const char *line); // of five or more dashes
-// Reads up to `most` numbers, each of which ends at a space, a slash or the line's end. Gives how many, and what follows.
+// Reads up to `most` numbers, each of which ends at a space, a slash or the line's end. Gives how many, and what
+// follows.
 int lxcat_numbers(const char *line, double *numbers, int most, const char **rest);
 // Text from the file, made fit for a message or a label.
 char *lxcat_plain(const char *text);

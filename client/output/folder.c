@@ -117,6 +117,9 @@ static bool check_names(const Folder *folder, const char *identity, const Nbody_
     for (size_t i = 0; job && i < job->n_particles; i++)
         if (job->particles[i]->file && !check_name(folder, job->particles[i]->file, is_same_job, error))
             return false;
+    for (size_t i = 0; job && job->gas && i < job->gas->n_components; i++)
+        if (job->gas->components[i]->file && !check_name(folder, job->gas->components[i]->file, is_same_job, error))
+            return false;
     // What is left of another job's results is the user's to keep.
     if (!is_same_job && !folder->force)
         g_hash_table_remove_all(folder->files);

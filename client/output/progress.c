@@ -106,4 +106,6 @@ void progress_report(const Nbody__JobInfo *info) {
                   duration, info->reason ? ": " : "", info->reason ? info->reason : "");
     if (info->note)
         terminal_note("job %" PRIu64 ": %s", info->id, info->note);
+    for (size_t i = 0; i < progress->n_notes; i++)
+        terminal_note("job %" PRIu64 ": %s", info->id, progress->notes[i]);
 }

@@ -3,6 +3,7 @@
 #include "client/input/job_file.h"
 #include "client/output/inputs.h"
 #include "client/output/json.h"
+#include "client/output/lxcat.h"
 #include "client/output/yaml.h"
 #include "proto/fields.h"
 #include "proto/spelling.h"
@@ -143,6 +144,12 @@ static bool take_job(Results *results, const Nbody__Job *job, GError **error) {
     results->job = message_copy(job);
     job_adopt_inputs(results->job); // another program may have submitted it, with any label for its files
     results->inputs_received = 0;
+    for (size_t i = 0; job->gas && i < job->gas->n_components; i++) {
+        const Nbody__GasComponent *component = results->job->gas->components[i];
+        g_autofree char *tables = component->file ? lxcat_format(component) : NULL;
+        if (tables && !folder_write(results->folder, component->file, tables, error))
+            return false;
+    }
     g_autofree char *text = job_to_yaml(results->job);
     return folder_write(results->folder, "job.yaml", text, error);
 }
