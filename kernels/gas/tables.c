@@ -30,8 +30,8 @@ void gas_model_init(Model *model, const Nbody__Job *job) {
     gas->component_count = (uint32_t)job->gas->n_components;
     gas->thermal = job->gas->temperature > 0;
     gas->charge_to_mass = -ELEMENTARY_CHARGE / ELECTRON_MASS;
-    gas->gyration = triple_from(vector_scale(model->magnetic, gas->charge_to_mass));
-    gas->turning_rate = (float)vector_length(triple_widen(gas->gyration));
+    gas->gyration = float3_from(vector_scale(model->magnetic, gas->charge_to_mass));
+    gas->turning_rate = (float)vector_length(float3_widen(gas->gyration));
     gas->magnetic = gas->turning_rate > 0;
     gas->longest_flight = ELECTRON_MAX_TURN / fmaxf(gas->turning_rate, FLT_MIN);
     gas->electron = (uint32_t)job_species_index(job, "electron");

@@ -12,10 +12,10 @@
 
 // Places and times count from the start of a leg, a short run of trials, which lets fp32 hold them.
 typedef struct {
-    Triple shift, velocity, acceleration;
+    Float3 shift, velocity, acceleration;
     float pull, per_pull; // the acceleration's length, and its reciprocal
     float elapsed, left;  // `left` is from the leg's start to the step's end
-    Triple clearance;     // no wall is nearer than this along each axis, at the leg's start
+    Float3 clearance;     // no wall is nearer than this along each axis, at the leg's start
     uint64_t lineage;     // names its random numbers within the step
     uint32_t draws;       // blocks of them that it has used
 } Electron;
@@ -53,7 +53,7 @@ PORTABLE philox4x32_ctr_t electron_random(const Electron *electron, Dice dice) {
 }
 
 typedef struct {
-    Triple shift, velocity; // at its end
+    Float3 shift, velocity; // at its end
     float duration;
     float bulge; // the most that it strays from the straight line between its ends
     bool is_cut; // by the band's ceiling or the step's end, so no collision follows
@@ -62,17 +62,17 @@ typedef struct {
 } FreeFlight;
 
 PORTABLE void flight_fall(FreeFlight *flight, const Electron *electron, float ceiling, float energy) {
-    Triple velocity = electron->velocity, acceleration = electron->acceleration;
-    flight->velocity = triple_add_scaled(velocity, flight->duration, acceleration);
+    Float3 velocity = electron->velocity, acceleration = electron->acceleration;
+    flight->velocity = float3_add_scaled(velocity, flight->duration, acceleration);
     // The energy is convex in time, so it is highest at one end of the flight.
-    if (triple_add_dot(0, flight->velocity, flight->velocity) > ceiling) {
-        float along = triple_add_dot(0, velocity, acceleration) * electron->per_pull;
+    if (float3_add_dot(0, flight->velocity, flight->velocity) > ceiling) {
+        float along = float3_add_dot(0, velocity, acceleration) * electron->per_pull;
         flight->duration = (single_rough_root(MUL_ADD(along, along, ceiling - energy)) - along) * electron->per_pull;
-        flight->velocity = triple_add_scaled(velocity, flight->duration, acceleration);
+        flight->velocity = float3_add_scaled(velocity, flight->duration, acceleration);
         flight->is_cut = true;
         flight->ends_step = false;
     }
-    flight->shift = triple_add_scaled(electron->shift, flight->duration / 2, triple_add(velocity, flight->velocity));
+    flight->shift = float3_add_scaled(electron->shift, flight->duration / 2, float3_add(velocity, flight->velocity));
     flight->bulge = electron->pull / 8 * flight->duration * flight->duration;
 }
 
@@ -87,23 +87,23 @@ PORTABLE void flight_gyrate(FreeFlight *flight, const Electron *electron, const 
         flight->ends_step = false;
     }
     float time = flight->duration, angle = gas->turning_rate * time, q = angle * angle;
-    Triple turn = triple_scale(gas->gyration, time);
-    Triple kick = triple_add_scaled(triple_cross(electron->velocity, turn), time, electron->acceleration);
-    Triple once = triple_cross(kick, turn), twice = triple_cross(once, turn);
+    Float3 turn = float3_scale(gas->gyration, time);
+    Float3 kick = float3_add_scaled(float3_cross(electron->velocity, turn), time, electron->acceleration);
+    Float3 once = float3_cross(kick, turn), twice = float3_cross(once, turn);
     // The nth is the sum over k of (-q)^k / (2k + n)!.
     float fourth = MUL_ADD(q, MUL_ADD(q, 1.0f / 40320, -1.0f / 720), 1.0f / 24);
     float third = MUL_ADD(q, MUL_ADD(q, MUL_ADD(q, -1.0f / 362880, 1.0f / 5040), -1.0f / 120), 1.0f / 6);
     float second = MUL_ADD(-q, fourth, 0.5f);
     flight->velocity =
-        triple_add(electron->velocity, triple_add_scaled(triple_add_scaled(kick, second, once), third, twice));
-    Triple mean = triple_add_scaled(triple_add_scaled(electron->velocity, 0.5f, kick), third, once);
-    flight->shift = triple_add_scaled(electron->shift, time, triple_add_scaled(mean, fourth, twice));
+        float3_add(electron->velocity, float3_add_scaled(float3_add_scaled(kick, second, once), third, twice));
+    Float3 mean = float3_add_scaled(float3_add_scaled(electron->velocity, 0.5f, kick), third, once);
+    flight->shift = float3_add_scaled(electron->shift, time, float3_add_scaled(mean, fourth, twice));
     flight->bulge = MUL_ADD(speed, gas->turning_rate, electron->pull) / 8 * time * time;
 }
 
 PORTABLE FreeFlight electron_flight(const Electron *electron, const Gas *gas, uint32_t word) {
     FreeFlight flight;
-    float energy = triple_add_dot(0, electron->velocity, electron->velocity);
+    float energy = float3_add_dot(0, electron->velocity, electron->velocity);
     flight.band = gas_cell(energy, GAS_BAND_BITS);
     GasBand band = gas->bands[flight.band];
     float free_time = single_halvings(word) * band.half_life, left = electron->left - electron->elapsed;
@@ -117,7 +117,7 @@ PORTABLE FreeFlight electron_flight(const Electron *electron, const Gas *gas, ui
 }
 
 PORTABLE bool flight_is_clear(const FreeFlight *flight, const Electron *electron) {
-    Triple from = electron->shift, to = flight->shift, room = electron->clearance;
+    Float3 from = electron->shift, to = flight->shift, room = electron->clearance;
     return !(fmaxf(fabsf(from.x), fabsf(to.x)) + flight->bulge > room.x) &
            !(fmaxf(fabsf(from.y), fabsf(to.y)) + flight->bulge > room.y) &
            !(fmaxf(fabsf(from.z), fabsf(to.z)) + flight->bulge > room.z);
@@ -135,11 +135,11 @@ PORTABLE uint32_t process_search(const float *running, uint32_t count, float dra
 }
 
 // Scatters isotropically in the frame of the centre of mass, where `energy` is left of the relative motion.
-PORTABLE Triple electron_scatter(Triple molecule, Triple relative, float recoil, float energy, uint32_t word) {
-    Triple direction = single_direction(word), centre = triple_add_scaled(molecule, recoil, relative);
-    float speed = single_root(energy), excess = triple_add_dot(-1, direction, direction);
+PORTABLE Float3 electron_scatter(Float3 molecule, Float3 relative, float recoil, float energy, uint32_t word) {
+    Float3 direction = single_direction(word), centre = float3_add_scaled(molecule, recoil, relative);
+    float speed = single_root(energy), excess = float3_add_dot(-1, direction, direction);
     // The small terms are summed first, so that the last rounding is the only one that matters, and has no bias.
-    return triple_add_scaled(triple_add_scaled(centre, -speed * MUL_ADD(0.5f, excess, recoil), direction), speed,
+    return float3_add_scaled(float3_add_scaled(centre, -speed * MUL_ADD(0.5f, excess, recoil), direction), speed,
                              direction);
 }
 
@@ -156,14 +156,14 @@ PORTABLE uint32_t electron_collide(Electron *electron, const Gas *gas, uint32_t 
 
     // A molecule is hundreds of times slower than an electron, so only the variance of its velocity has any effect.
     // Each component is therefore plus or minus the thermal speed, which also keeps the relative speed bounded.
-    Triple molecule = triple(0, 0, 0), relative = electron->velocity;
+    Float3 molecule = float3_make(0, 0, 0), relative = electron->velocity;
     if (gas->thermal) {
         float speed = component->thermal_speed;
-        molecule = triple(single_signed(speed, words.v[0] << 31), single_signed(speed, words.v[0] << 30),
-                          single_signed(speed, words.v[0] << 29));
-        relative = triple_add_scaled(relative, -1, molecule);
+        molecule = float3_make(single_signed(speed, words.v[0] << 31), single_signed(speed, words.v[0] << 30),
+                               single_signed(speed, words.v[0] << 29));
+        relative = float3_add_scaled(relative, -1, molecule);
     }
-    float energy = triple_add_dot(ELECTRON_ENERGY_FLOOR, relative, relative);
+    float energy = float3_add_dot(ELECTRON_ENERGY_FLOOR, relative, relative);
     uint32_t bin = gas_cell(energy, GAS_BIN_BITS), end = TRIAL_DONE;
     GasRates rates = gas->rates[index * GAS_BINS + bin];
     float draw = (float)words.v[1] * share.rate_per_word;
@@ -206,7 +206,7 @@ PORTABLE uint32_t electron_trial(Electron *electron, const Gas *gas, Dice dice, 
 
 // The electron that a process frees. After an ionisation, its energy is taken from the one that caused it.
 typedef struct {
-    Triple velocity;
+    Float3 velocity;
     uint64_t lineage;
 } Secondary;
 
@@ -215,14 +215,14 @@ PORTABLE Secondary electron_release(Electron *electron, GasProcess process, Dice
     electron->draws++;
     float energy = process.secondary;
     if (process.kind == PROCESS_IONIZATION) {
-        float both = triple_add_dot(ELECTRON_ENERGY_FLOOR, electron->velocity, electron->velocity);
+        float both = float3_add_dot(ELECTRON_ENERGY_FLOOR, electron->velocity, electron->velocity);
         // Opal, Peterson and Beaty: the slower one's energy e has the density 1 / (1 + (e / w)^2), up to half of both.
         float w = process.secondary;
         energy = w > 0 ? w * tanf(single_uniform(words.v[3]) * atanf(both / (2 * w))) : both / 2;
-        electron->velocity = triple_scale(electron->velocity, single_rough_root(1 - energy / both));
+        electron->velocity = float3_scale(electron->velocity, single_rough_root(1 - energy / both));
     }
     // The top bit sets a newborn's lineage apart from any id.
-    Secondary secondary = {triple_scale(single_direction(words.v[2]), single_rough_root(energy)),
+    Secondary secondary = {float3_scale(single_direction(words.v[2]), single_rough_root(energy)),
                            (uint64_t)(words.v[0] | 0x80000000) << 32 | words.v[1]};
     return secondary;
 }

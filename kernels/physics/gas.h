@@ -71,7 +71,7 @@ typedef struct {
     const float *running_rates;
 
     bool thermal, magnetic;
-    Triple gyration;      // charge / mass times the magnetic field
+    Float3 gyration;      // charge / mass times the magnetic field
     float turning_rate;   // its length
     float longest_flight; // in a magnetic field
     double charge_to_mass;

@@ -7,41 +7,41 @@
 
 typedef struct {
     float x, y, z;
-} Triple;
+} Float3;
 
-PORTABLE Triple triple(float x, float y, float z) {
-    Triple result = {x, y, z};
+PORTABLE Float3 float3_make(float x, float y, float z) {
+    Float3 result = {x, y, z};
     return result;
 }
 
-PORTABLE Triple triple_from(Vector v) {
-    return triple((float)v.x, (float)v.y, (float)v.z);
+PORTABLE Float3 float3_from(Vector v) {
+    return float3_make((float)v.x, (float)v.y, (float)v.z);
 }
 
-PORTABLE Vector triple_widen(Triple v) {
+PORTABLE Vector float3_widen(Float3 v) {
     return vector(v.x, v.y, v.z);
 }
 
-PORTABLE Triple triple_add(Triple a, Triple b) {
-    return triple(a.x + b.x, a.y + b.y, a.z + b.z);
+PORTABLE Float3 float3_add(Float3 a, Float3 b) {
+    return float3_make(a.x + b.x, a.y + b.y, a.z + b.z);
 }
 
-PORTABLE Triple triple_scale(Triple v, float factor) {
-    return triple(v.x * factor, v.y * factor, v.z * factor);
+PORTABLE Float3 float3_scale(Float3 v, float factor) {
+    return float3_make(v.x * factor, v.y * factor, v.z * factor);
 }
 
 // a + factor b
-PORTABLE Triple triple_add_scaled(Triple a, float factor, Triple b) {
-    return triple(MUL_ADD(factor, b.x, a.x), MUL_ADD(factor, b.y, a.y), MUL_ADD(factor, b.z, a.z));
+PORTABLE Float3 float3_add_scaled(Float3 a, float factor, Float3 b) {
+    return float3_make(MUL_ADD(factor, b.x, a.x), MUL_ADD(factor, b.y, a.y), MUL_ADD(factor, b.z, a.z));
 }
 
 // start + a . b
-PORTABLE float triple_add_dot(float start, Triple a, Triple b) {
+PORTABLE float float3_add_dot(float start, Float3 a, Float3 b) {
     return MUL_ADD(a.x, b.x, MUL_ADD(a.y, b.y, MUL_ADD(a.z, b.z, start)));
 }
 
-PORTABLE Triple triple_cross(Triple a, Triple b) {
-    return triple(MUL_ADD(a.y, b.z, -a.z * b.y), MUL_ADD(a.z, b.x, -a.x * b.z), MUL_ADD(a.x, b.y, -a.y * b.x));
+PORTABLE Float3 float3_cross(Float3 a, Float3 b) {
+    return float3_make(MUL_ADD(a.y, b.z, -a.z * b.y), MUL_ADD(a.z, b.x, -a.x * b.z), MUL_ADD(a.x, b.y, -a.y * b.x));
 }
 
 PORTABLE uint32_t single_bits(float x) {
@@ -107,7 +107,7 @@ PORTABLE float single_halvings(uint32_t word) {
 }
 
 // An isotropic direction from one word. Its length is 1 to within 1e-5.
-PORTABLE Triple single_direction(uint32_t word) {
+PORTABLE Float3 single_direction(uint32_t word) {
     float z = MUL_ADD(single_from_bits(0x3f800040 | (word >> 16) << 7), 2.0f, -3.0f);
     float across = single_rough_root(MUL_ADD(-z, z, 1.0f));
     float angle = (single_from_bits(0x3f800080 | (word & 0xfffe) << 7) - 1.5f) * (float)M_PI; // half a turn, about 0
@@ -118,5 +118,5 @@ PORTABLE Triple single_direction(uint32_t word) {
     float sine = angle * (1 - q * (1.0f / 6 - q * (1.0f / 120 - q * (1.0f / 5040 - q * (1.0f / 362880)))));
     float cosine = 1 - q * (1.0f / 2 - q * (1.0f / 24 - q * (1.0f / 720 - q * (1.0f / 40320 - q * (1.0f / 3628800)))));
 #endif
-    return triple(single_signed(across, word << 31) * cosine, across * sine, z);
+    return float3_make(single_signed(across, word << 31) * cosine, across * sine, z);
 }

@@ -50,8 +50,8 @@ TEAM_FUNCTION Vector swarm_field(const Swarm *swarm, uint32_t ancestor) {
 }
 
 // Half the edges of a box about a point that holds no wall, a little less for the sake of rounding.
-TEAM_FUNCTION Triple walls_clearance(const Walls *walls, Vector point) {
-    Triple clearance = triple(INFINITY, INFINITY, INFINITY);
+TEAM_FUNCTION Float3 walls_clearance(const Walls *walls, Vector point) {
+    Float3 clearance = float3_make(INFINITY, INFINITY, INFINITY);
     for (int i = 0; i < walls->count; i++) {
         const Wall *wall = &walls->sides[i];
         bool is_radial = wall->axis == WALL_RADIAL;
@@ -72,15 +72,15 @@ TEAM_FUNCTION Electron leg_begin(const Swarm *swarm, uint32_t number) {
         field = vector_add_scaled(field, model->coupling, swarm_field(swarm, traveller_ancestor(swarm, number)));
 
     Electron electron;
-    electron.shift = triple(0, 0, 0);
-    electron.velocity = triple_from(vector_load(particle->velocity));
-    electron.acceleration = triple_from(vector_scale(field, model->gas.charge_to_mass));
-    Triple strength = triple_from(field); // whose square fp32 can hold
-    electron.pull = single_root(triple_add_dot(1e-30f, strength, strength)) * (float)fabs(model->gas.charge_to_mass);
+    electron.shift = float3_make(0, 0, 0);
+    electron.velocity = float3_from(vector_load(particle->velocity));
+    electron.acceleration = float3_from(vector_scale(field, model->gas.charge_to_mass));
+    Float3 strength = float3_from(field); // whose square fp32 can hold
+    electron.pull = single_root(float3_add_dot(1e-30f, strength, strength)) * (float)fabs(model->gas.charge_to_mass);
     electron.per_pull = 1 / electron.pull;
     electron.elapsed = 0;
     electron.left = fmaxf((float)(model->step - *traveller.time), 0.0f);
-    electron.clearance = triple(0, 0, 0);
+    electron.clearance = float3_make(0, 0, 0);
     if (model->walls.count > 0)
         electron.clearance = walls_clearance(&model->walls, vector_load(particle->position));
     electron.lineage = particle->id;
@@ -97,11 +97,11 @@ typedef struct {
 
 // Moves the electron's shift and elapsed time into the landing.
 TEAM_FUNCTION void leg_land(Electron *electron, Landing *landing) {
-    landing->motion.position = vector_add(landing->motion.position, triple_widen(electron->shift));
-    landing->motion.velocity = triple_widen(electron->velocity);
+    landing->motion.position = vector_add(landing->motion.position, float3_widen(electron->shift));
+    landing->motion.velocity = float3_widen(electron->velocity);
     landing->time += electron->elapsed;
     electron->left -= electron->elapsed;
-    electron->shift = triple(0, 0, 0);
+    electron->shift = float3_make(0, 0, 0);
     electron->elapsed = 0;
 }
 
@@ -109,7 +109,7 @@ TEAM_FUNCTION void leg_land(Electron *electron, Landing *landing) {
 TEAM_FUNCTION uint32_t leg_pass_wall(const Swarm *swarm, Electron *electron, Landing *landing, CollisionCount *count) {
     const Model *model = swarm->model;
     FreeFlight free = electron_flight(electron, &model->gas, electron_random(electron, swarm->dice).v[0]);
-    Motion end = {vector_add(landing->motion.position, triple_widen(free.shift)), triple_widen(free.velocity)};
+    Motion end = {vector_add(landing->motion.position, float3_widen(free.shift)), float3_widen(free.velocity)};
     Flight flight = {landing->motion, end, free.duration};
     Crossing crossing = walls_first_crossing(&model->walls, &flight, false);
     Vector normal = crossing.wall ? wall_normal(&model->walls, crossing.wall, crossing.position) : vector(0, 0, 0);
@@ -121,7 +121,7 @@ TEAM_FUNCTION uint32_t leg_pass_wall(const Swarm *swarm, Electron *electron, Lan
         leg_land(electron, landing);
         if (!walls_mirror(&model->walls, &landing->motion))
             tally_fault(swarm->tally, FAULT_TOO_MANY_BOUNCES, 0);
-        electron->velocity = triple_from(landing->motion.velocity);
+        electron->velocity = float3_from(landing->motion.velocity);
         return stop;
     }
 
@@ -131,7 +131,7 @@ TEAM_FUNCTION uint32_t leg_pass_wall(const Swarm *swarm, Electron *electron, Lan
         flight_gyrate(&free, electron, &model->gas, INFINITY, 0);
     else
         flight_fall(&free, electron, INFINITY, 0);
-    Vector velocity = triple_widen(free.velocity);
+    Vector velocity = float3_widen(free.velocity);
     landing->motion.position = crossing.position;
     landing->motion.velocity = crossing.wall->reflects ? wall_bounce(velocity, normal) : velocity;
     landing->time += crossing.time;
@@ -173,8 +173,8 @@ TEAM_FUNCTION uint32_t leg_react(const Swarm *swarm, uint32_t number, Electron *
         landing->fate = FATE_REMOVED;
     } else {
         Secondary secondary = electron_release(electron, process, swarm->dice);
-        landing->motion.velocity = triple_widen(electron->velocity);
-        start.motion.velocity = triple_widen(secondary.velocity);
+        landing->motion.velocity = float3_widen(electron->velocity);
+        start.motion.velocity = float3_widen(secondary.velocity);
         newborn = leg_give_birth(swarm, number, gas->electron, &start, secondary.lineage);
     }
     uint32_t species = process.kind == PROCESS_ATTACHMENT ? gas->anion : gas->ion;
