@@ -4,6 +4,7 @@ project(nbodyd VERSION 0.1.0 DESCRIPTION "A GPU service for N-body simulations t
 option(NBODY_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(NBODY_WERROR "Treat warnings as errors" OFF)
 option(NBODY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(NBODY_FUZZ "Build tests/fuzz with libFuzzer, which needs clang" OFF)
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -27,6 +28,9 @@ if(NBODY_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   list(APPEND c_options ${sanitizers} -fno-omit-frame-pointer -g1)
   add_link_options(${sanitizers})
+endif()
+if(NBODY_FUZZ)
+  list(APPEND c_options -fsanitize=fuzzer-no-link)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 

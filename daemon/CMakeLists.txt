@@ -16,8 +16,8 @@ target_compile_definitions(nbody_daemon PRIVATE WORKER_FOLDER="${worker_folder}"
 add_executable(nbodyd main.c)
 target_link_libraries(nbodyd PRIVATE nbody_daemon)
 
-if(TARGET nbody_engine)
-  add_executable(nbody-worker worker/checkpoint.c worker/main.c worker/turn.c)
-  target_link_libraries(nbody-worker PRIVATE nbody_state nbody_engine)
-  add_dependencies(nbodyd nbody-worker)
-endif()
+add_library(nbody_worker STATIC worker/checkpoint.c worker/turn.c)
+target_link_libraries(nbody_worker PUBLIC nbody_state nbody_engine)
+add_executable(nbody-worker worker/main.c)
+target_link_libraries(nbody-worker PRIVATE nbody_worker)
+add_dependencies(nbodyd nbody-worker)

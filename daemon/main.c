@@ -57,5 +57,5 @@ int main(int argc, char **argv) {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    return service_run(&service);
+    return service_start(&service) ? service_run(&service) : 1;
 }

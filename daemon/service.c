@@ -130,7 +130,7 @@ static void start_handles(Service *service) {
     }
 }
 
-int service_run(Service *service) {
+bool service_start(Service *service) {
     g_autoptr(GError) error = NULL;
     service->started_at = service->charged_at = service->usage_saved_at = seconds_monotonic();
     service->users = g_ptr_array_new();
@@ -139,10 +139,14 @@ int service_run(Service *service) {
     if (!find_admin_group(service, &error) || !service_recover(service, &error)) {
         report_failure(service, error->message);
         g_clear_pointer(&service->store, store_close);
-        return service->exit_status;
+        return false;
     }
     service_check_disk(service);
     workers_start(service);
+    return true;
+}
+
+int service_run(Service *service) {
     uv_run(&service->loop, UV_RUN_DEFAULT);
     users_save_usage(service);
     store_close(service->store);

@@ -47,7 +47,10 @@ typedef struct {
     uv_signal_t signals[2];
 } Service;
 
-// Serves until a signal says to stop, and returns the exit status. service->config must be set.
+// Takes the state folder over and starts the first worker, or says why not. service->config must be set.
+bool service_start(Service *service);
+
+// Serves until a signal says to stop, and returns the exit status.
 int service_run(Service *service);
 
 // Has listeners told and the scheduler run, once the current callback has returned.

@@ -253,17 +253,19 @@ static JobDraft *read_draft(const char *path, GError **error) {
     bool is_stdin = g_str_equal(path, "-");
     const char *origin = is_stdin ? "standard input" : path;
     FILE *file = is_stdin ? stdin : fopen(path, "re");
-    g_autofree char *text = g_malloc(MAX_JOB_BYTES + 1);
-    size_t size = file ? fread(text, 1, MAX_JOB_BYTES + 1, file) : 0;
+    g_autoptr(GString) text = g_string_new(NULL);
+    char piece[BUFSIZ];
+    for (size_t size; file && text->len <= MAX_JOB_BYTES && (size = fread(piece, 1, sizeof piece, file)) > 0;)
+        g_string_append_len(text, piece, (gssize)size);
     int failure = !file || ferror(file) ? errno : 0;
     if (file && !is_stdin)
         fclose(file);
-    if (failure || size > MAX_JOB_BYTES) {
+    if (failure || text->len > MAX_JOB_BYTES) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "cannot read %s: %s", origin,
                     failure ? g_strerror(failure) : "a job file can be at most 4 MiB");
         return NULL;
     }
-    JobDraft *draft = job_draft_parse(text, size, origin, error);
+    JobDraft *draft = job_draft_parse(text->str, text->len, origin, error);
     if (draft && !draft->job->name && !is_stdin) {
         g_autofree char *stem = stem_of(path);
         draft->job->name = g_utf8_make_valid(stem, -1);
