@@ -1,0 +1,105 @@
+// Times electrons in built-in argon at 200 Td and 2.5e25 m-3.
+//   bench_gas cpu|cuda [swarm|variants|sizes|gap|avalanche]...
+// Rates are real collisions over the job's whole running time. The CPU runs on one thread unless OMP_NUM_THREADS is
+// set.
+#include "tests/engine/harness.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static Device *device;
+static bool on_gpu;
+
+#define FIELD "field: {electric: [0, 0, -5e6]}"
+#define ARGON "gas: {density: 2.5e25, temperature: 0, components: [Ar]}"
+
+static void print_row(const char *label, Run *run) {
+    g_assert_no_error(run->error);
+    const Nbody__Progress *progress = engine_progress(run->engine);
+    printf("%-46s %9.3g collisions/s %8.3f s %10.1f us/step\n", label, (double)progress->collisions / progress->running,
+           progress->running, 1e6 * progress->running / (double)progress->steps);
+    fflush(stdout);
+}
+
+// Resampling keeps the population between 0.7 and 1.4 times `electrons`.
+static void time_swarm(const char *label, double electrons, double step, const char *setting, const char *output) {
+    g_autoptr(Run) run = run_job(device, NULL,
+                                 "{seed: 1, time: {step: %g, end: 2 ns}, interaction: {law: none}, %s,"
+                                 " particles: [{species: electron, count: %.0f}], output: {final: false%s},"
+                                 " population: {limit: %.0f, at_limit: resample}}",
+                                 step, setting, electrons, output, 1.4 * electrons + 2);
+    g_autofree char *title = g_strdup_printf("%g electrons, %g ps%s", electrons, 1e12 * step, label);
+    print_row(title, run);
+}
+
+static double swarm_size(void) {
+    return on_gpu ? 1e6 : 5e3;
+}
+
+static void bench_swarm(void) {
+    const double steps[] = {1e-12, 1e-11, 2e-11, 5e-11};
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
+        time_swarm("", swarm_size(), steps[i], FIELD ", " ARGON, "");
+}
+
+static void bench_variants(void) {
+    time_swarm(", swarm_after", swarm_size(), 2e-11, FIELD ", " ARGON, ", swarm_after: 0");
+    time_swarm(", 293 K", swarm_size(), 2e-11, FIELD ", gas: {density: 2.5e25, temperature: 293, components: [Ar]}",
+               "");
+    time_swarm(", 2 T", swarm_size(), 2e-11, "field: {electric: [0, 0, -5e6], magnetic: [2, 0, 0]}, " ARGON, "");
+}
+
+static void bench_sizes(void) {
+    for (int electrons = 100; electrons <= 10 * swarm_size(); electrons *= 10)
+        time_swarm("", electrons, 2e-11, FIELD ", " ARGON, "");
+}
+
+static void bench_gap(void) {
+    const double steps[] = {1e-11, 1e-9};
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
+        int electrons = on_gpu ? 50000 : 500;
+        g_autoptr(Run) run = run_job(device, NULL,
+                                     "{seed: 1, time: {step: %g, end: 1 ns}, interaction: {law: none}, " FIELD
+                                     ", " ARGON ", particles: [{species: electron, count: %d}], output: {final: false},"
+                                     " walls: {z: {max: 64 um, kind: absorb}}}",
+                                     steps[i], electrons);
+        g_autofree char *title = g_strdup_printf("%d avalanches across 64 um, %g ps", electrons, 1e12 * steps[i]);
+        print_row(title, run);
+    }
+}
+
+static void bench_avalanche(void) {
+    double electrons = on_gpu ? 1e7 : 1e4;
+    g_autoptr(Run) run =
+        run_job(device, NULL,
+                "{seed: 1, time: {step: 1 ps, end: 10 ns}, interaction: {law: coulomb, softening: 100 nm}, " FIELD
+                ", " ARGON ", particles: [{species: electron, count: 1}], output: {final: false},"
+                " population: {limit: %.0f, at_limit: stop}}",
+                2 * electrons);
+    g_autofree char *title = g_strdup_printf("avalanche to %.4g electrons, %zu steps", run_series(run, -1, "electron"),
+                                             run_series_rows(run) - 1);
+    print_row(title, run);
+}
+
+int main(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } tables[] = {{"swarm", bench_swarm},
+                  {"variants", bench_variants},
+                  {"sizes", bench_sizes},
+                  {"gap", bench_gap},
+                  {"avalanche", bench_avalanche}};
+    device = argc > 1 ? harness_open(argv[1], g_getenv("OMP_NUM_THREADS") ? 0 : 1) : NULL;
+    if (!device) {
+        g_printerr("usage: bench_gas cpu|cuda [swarm|variants|sizes|gap|avalanche]...; cuda needs a GPU\n");
+        return 2;
+    }
+    on_gpu = strcmp(argv[1], "cuda") == 0;
+    printf("%s\n", device_name(device));
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        if (argc == 2 || g_strv_contains((const char *const *)argv + 2, tables[i].name))
+            tables[i].run();
+    device_close(device);
+    return 0;
+}
