@@ -87,6 +87,7 @@ static size_t fill_devices(Service *service) {
         Worker *worker = service->workers->pdata[i];
         if (!is_idle(worker))
             continue;
+        worker->on_credit = user->share.arrived_at > 0;
         worker_assign(worker, first_job(user));
         user = next_user(service, &waiting);
     }
@@ -103,7 +104,7 @@ static size_t fill_devices(Service *service) {
 static Tenure tenure_on(const Worker *worker) {
     double load_seconds = worker->started_at - worker->assigned_at;
     return (Tenure){worker->service->charged_at - worker->started_at,
-                    load_seconds + worker->entry->stored->save_seconds};
+                    load_seconds + worker->entry->stored->save_seconds, worker->on_credit};
 }
 
 static void preempt(Service *service) {
@@ -125,7 +126,7 @@ static void preempt(Service *service) {
     }
     if (!victim)
         return;
-    share_pay_for_switch(&user->share, tenure_on(victim));
+    share_pay_for_switch(&user->share, &victim->entry->user->share, tenure_on(victim));
     worker_stop_job(victim, NBODY__ORDER__STOP__YIELD);
 }
 

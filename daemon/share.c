@@ -25,15 +25,18 @@ void share_advance(Share *share, double seconds, unsigned devices, Policy policy
     share->credit = fmin(share->credit + credit_rate * seconds, policy.time_slice);
     if (share->arrived_at > 0 && devices > 0) {
         share->credit -= devices * seconds;
-        if (share->credit <= 0)
+        share->head_start -= devices * seconds;
+        if (share->head_start <= 0)
             share->arrived_at = 0;
     }
 }
 
 void share_set_work(Share *share, bool has_work, double now, Policy policy) {
-    if (has_work != share->has_work)
-        share->arrived_at = has_work && share->credit >= shortest_turn(policy) ? now : 0;
+    if (has_work == share->has_work)
+        return;
     share->has_work = has_work;
+    share->head_start = share->credit;
+    share->arrived_at = has_work && share->credit >= shortest_turn(policy) ? now : 0;
 }
 
 // The latest to arrive goes first: those before have had their chance to finish a short job.
@@ -48,11 +51,15 @@ bool share_preempts(const Share *waiter, bool fresh, const Share *holder, Tenure
         return false;
     if (waiter->arrived_at > 0)
         return tenure.held >= shortest_turn(policy);
+    if (tenure.on_credit)
+        return true;
     double turn = fresh ? shortest_turn(policy) : policy.time_slice;
     return tenure.held >= fmax(turn, turn_per_switch * tenure.switch_cost);
 }
 
-void share_pay_for_switch(Share *waiter, Tenure tenure) {
+void share_pay_for_switch(Share *waiter, Share *holder, Tenure tenure) {
     if (waiter->arrived_at > 0)
         waiter->credit -= tenure.switch_cost;
+    else if (tenure.on_credit)
+        holder->credit -= tenure.switch_cost;
 }

@@ -16,6 +16,7 @@ typedef struct {
     double weight;
     double usage;      // device time, decayed
     double credit;     // device time that the user may still have out of turn
+    double head_start; // what is left of the credit that the user arrived with, before paying for the switch
     double arrived_at; // when the user came with work, while they go first; else 0
     bool has_work;
 } Share;
@@ -24,6 +25,7 @@ typedef struct {
 typedef struct {
     double held;        // for how long it has been stepping
     double switch_cost; // of storing it and loading it again
+    bool on_credit;     // its user went first on arriving
 } Tenure;
 
 Share share_new(double weight, Policy policy);
@@ -41,4 +43,4 @@ bool share_precedes(const Share *share, const Share *other);
 bool share_preempts(const Share *waiter, bool fresh, const Share *holder, Tenure tenure, Policy policy);
 
 // Call it when the holder is told to.
-void share_pay_for_switch(Share *waiter, Tenure tenure);
+void share_pay_for_switch(Share *waiter, Share *holder, Tenure tenure);

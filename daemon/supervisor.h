@@ -39,6 +39,7 @@ struct Worker {
     Nbody__Order__Stop stop;
     void *reading;     // set while the job is being read from the database
     bool has_reported; // progress
+    bool on_credit;
     double assigned_at;
     double started_at; // 0 while it loads
     uint64_t start_step;

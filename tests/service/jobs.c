@@ -65,6 +65,12 @@ static const struct {
     {"direct.yaml", NATURAL "time: {step: 1e-5, steps: 1}\n"
                             "interaction: {law: gravity, softening: 0.05, solver: direct}\n"
                             "particles: [{species: a, count: 2500, shape: plummer, size: 1}]\n"},
+    {"tree.yaml", NATURAL "time: {step: 1e-4, steps: 1}\n"
+                          "interaction: {law: coulomb, softening: 0.01, solver: tree}\n"
+                          "particles: [{species: a, count: 2000, shape: plummer, size: 1},"
+                          " {species: b, count: 1000, shape: cube, size: 1}]\n"
+                          "rules: [{species: a, create: [a], per_step: 1e-3, spread: 0.01},"
+                          " {species: a, remove: true, per_step: 1e-3}]\n"},
 };
 const size_t job_kinds = G_N_ELEMENTS(kinds);
 

@@ -1,0 +1,207 @@
+// Times the service through the `nbody` program, beside task-spooler (tsp) and cp in the same run.
+//     bench_service cpu|cuda [PATTERN]
+// It works in TMPDIR, which should be on the kind of disk that the state folder will be on. Sharing needs root.
+#include "tests/service/jobs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+enum { REPEATS = 41 };
+
+static double seconds_of(uid_t user, const char *line) {
+    size_t mark = lab_mark();
+    double start = seconds_monotonic();
+    Command *command = command_start(user, NULL, line);
+    waitid(P_PID, command->pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
+    double seconds = seconds_monotonic() - start;
+    assert_ok(command);
+    lab_collect(mark);
+    return seconds;
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
+}
+
+static double median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[count / 2];
+}
+
+static double seconds_of_fsync(void) {
+    static const char page[4096];
+    int fd = open("synced", O_WRONLY | O_CREAT | O_APPEND, 0600);
+    double start = seconds_monotonic();
+    assert_true(write(fd, page, sizeof page) == sizeof page && fsync(fd) == 0);
+    double seconds = seconds_monotonic() - start;
+    close(fd);
+    return seconds;
+}
+
+// Prints the median time of each command, or for "fsync" of that call. They take turns, so that all meet the same
+// load, and each starts once the work that the last one left behind is over.
+static void compare(const char *title, const char *const *lines) {
+    size_t count = g_strv_length((char **)lines);
+    g_autofree double *seconds = g_new(double, count *REPEATS);
+    for (size_t i = 0; i < count * REPEATS; i++) {
+        const char *line = lines[i % count];
+        lab_sleep(0.003);
+        seconds[i % count * REPEATS + i / count] =
+            g_str_equal(line, "fsync") ? seconds_of_fsync() : seconds_of(ME, line);
+    }
+    puts(title);
+    for (size_t i = 0; i < count; i++)
+        printf("%9.2f ms  %s\n", 1e3 * median(seconds + i * REPEATS, REPEATS), lines[i]);
+}
+
+static void stop_spooler(void *unused) {
+    (void)unused;
+    g_spawn_command_line_sync("tsp -K", NULL, NULL, NULL, NULL);
+}
+
+// With -n, which keeps no output, it is at its fastest.
+static void start_spooler(void) {
+    g_setenv("TS_SOCKET", text("%s/tsp", (char *)lab_keep(g_get_current_dir(), g_free)), true);
+    g_setenv("TS_MAXFINISHED", "100000", true);
+    assert_ok(run_program("tsp"));
+    lab_keep(NULL, stop_spooler);
+}
+
+static void one_job(void **state) {
+    (void)state;
+    daemon_start("");
+    start_spooler();
+    const char *job = job_trivial();
+    compare("submit one job",
+            (const char *[]){text("nbody submit %s", job), "tsp -n true", "fsync", "nbody --version", NULL});
+    compare("submit to finish", (const char *[]){text("nbody run %s --format csv", job), text("nbody run %s", job),
+                                                 "tsp -n -f true", NULL});
+}
+
+static const char *sweep_of(unsigned thousands) {
+    g_autoptr(GString) seeds = g_string_new("1");
+    for (unsigned seed = 2; seed <= thousands; seed++)
+        g_string_append_printf(seeds, ",%u", seed);
+    const char *digits = "0,1,2,3,4,5,6,7,8,9";
+    return text("%s --sweep seed=%s --sweep field.electric.0=%s --sweep field.electric.1=%s "
+                "--sweep field.electric.2=%s",
+                job_trivial(), seeds->str, digits, digits, digits);
+}
+
+static void many_jobs(void **state) {
+    (void)state;
+    enum { JOBS = 10000, SPOOLER_JOBS = 2000 };
+    daemon_start("");
+    start_spooler();
+    double ours = seconds_of(ME, text("nbody submit %s", sweep_of(JOBS / 1000)));
+    ours += seconds_of(ME, text("nbody wait 1-%d", JOBS));
+    double theirs = 0;
+    for (int i = 0; i < SPOOLER_JOBS; i++)
+        theirs += seconds_of(ME, "tsp -n true");
+    theirs += seconds_of(ME, "tsp -w");
+    printf("trivial jobs a second: nbody %.0f, tsp %.0f\n", JOBS / ours, SPOOLER_JOBS / theirs);
+
+    // Cancelled jobs make the history longer at less cost.
+    assert_ok(nbody(ME, "drain"));
+    for (uint64_t first = JOBS + 1; first < 100000; first += JOBS) {
+        assert_int_equal(submit(ME, "%s", sweep_of(JOBS / 1000)), first);
+        assert_ok(nbody(ME, "cancel %" PRIu64 "-%" PRIu64, first, first + JOBS - 1));
+    }
+    compare("list, with 100,000 jobs in nbodyd and 2,000 in tsp", (const char *[]){"nbody list", "tsp", NULL});
+    printf("list --all: %.0f ms; the daemon's peak memory: %.1f MB\n", 1e3 * seconds_of(ME, "nbody list --all"),
+           process_memory(daemon_pid(), "VmHWM") / 1e3);
+}
+
+// A job that fills the device.
+static const char *large_job(void) {
+    return text("%s --set particles.0.count=%d --set interaction.solver=direct", job_endless(),
+                lab_has_gpu() ? 262144 : 16384);
+}
+
+static double stepping_seconds(uint64_t id) {
+    return wire_show(id)->progress->running;
+}
+
+// The figure is from the client's start to its end, over the time inside the engine's steps. It has checkpoints 30
+// times as often as the default.
+static void overhead(void **state) {
+    (void)state;
+    daemon_start("checkpoint_interval = 1 s");
+    assert_ok(nbody(ME, "run %s --set time.steps=10", large_job()));
+    double steps = 50 / stepping_seconds(1);
+    double seconds = seconds_of(ME, text("nbody run %s --set time.steps=%.0f", large_job(), steps));
+    printf("a run of %.2f s takes %.2f%% longer than its steps\n", seconds, 100 * (seconds / stepping_seconds(2) - 1));
+}
+
+static void snapshots(void **state) {
+    (void)state;
+    daemon_start("");
+    results_of_run(job_trivial());
+    double seconds = seconds_of(
+        ME, text("nbody run %s --set particles.0.count=250000 --set time.steps=30 -o streamed", job_bulky()));
+    double fetch = seconds_of(ME, "nbody fetch 2 -o fetched");
+    struct stat file;
+    assert_int_equal(stat("streamed/particles.h5", &file), 0);
+    double megabytes = (double)file.st_size / 1e6;
+    double copy = seconds_of(ME, "cp --reflink=never streamed/particles.h5 copy");
+    double sync = seconds_of(ME, "sync copy");
+    printf("%.0f MB of snapshots: run %.0f MB/s, fetch %.0f MB/s, cp %.0f MB/s, cp and sync %.0f MB/s\n", megabytes,
+           megabytes / seconds, megabytes / fetch, megabytes / copy, megabytes / (copy + sync));
+}
+
+static void watchers(void **state) {
+    (void)state;
+    enum { WATCHERS = 200 };
+    daemon_start("");
+    uint64_t id = submit(ME, "%s", job_endless());
+    for (int i = 0; i < WATCHERS; i++)
+        start_nbody(ME, "watch %" PRIu64, id);
+    AWAIT(wire_status()->connections > WATCHERS);
+    lab_sleep(0.5);
+    printf("the daemon with %d watchers: %.1f MB\n", WATCHERS, process_memory(daemon_pid(), "VmHWM") / 1e3);
+}
+
+static void sharing(void **state) {
+    (void)state;
+    lab_need_root();
+    daemon_start("");
+    uint64_t first = submit(ALICE, "%s", large_job());
+    submit(ALICE, "%s", sweep_of(1));
+    AWAIT(wire_steps(first) > 0);
+    double longest = 0;
+    for (int i = 0; i < 5; i++) {
+        double seconds = seconds_of(BOB, text("nbody run %s --format csv", job_trivial()));
+        longest = MAX(longest, seconds);
+    }
+    printf("a second user's short job, behind a long one and 1,000 more: done in %.2f s at most\n", longest);
+    printf("cancel a running job: %.2f s\n", seconds_of(ALICE, text("nbody cancel %" PRIu64, first)));
+    uint64_t stuck = submit(BOB, "%s", job_stuck());
+    AWAIT(wire_show(stuck)->progress);
+    lab_sleep(0.3);
+    printf("cancel inside a long step: %.2f s\n", seconds_of(BOB, text("nbody cancel %" PRIu64, stuck)));
+}
+
+// The slice is as short as it can be, so the scheduler has to lengthen it.
+static void switching(void **state) {
+    (void)state;
+    lab_need_root();
+    daemon_start("time_slice = 100 ms");
+    uint64_t ids[] = {submit(ALICE, "%s", large_job()), submit(BOB, "%s", large_job())};
+    AWAIT(wire_steps(ids[0]) > 0 && wire_steps(ids[1]) > 0 && wire_worker_of(ids[0]));
+    double before = stepping_seconds(ids[0]) + stepping_seconds(ids[1]), start = seconds_monotonic();
+    lab_sleep(5);
+    uint64_t steps = wire_steps(ids[0]) + wire_steps(ids[1]);
+    AWAIT(wire_steps(ids[0]) + wire_steps(ids[1]) > steps);
+    double stepped = stepping_seconds(ids[0]) + stepping_seconds(ids[1]) - before;
+    printf("two users at the shortest slice lose %.1f%% to switching\n",
+           100 * (1 - stepped / (seconds_monotonic() - start)));
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest rows[] = {LAB_TEST(one_job),  LAB_TEST(many_jobs), LAB_TEST(overhead), LAB_TEST(snapshots),
+                                      LAB_TEST(watchers), LAB_TEST(sharing),   LAB_TEST(switching)};
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    return lab_run(argc, argv, rows, G_N_ELEMENTS(rows));
+}
