@@ -65,13 +65,33 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
+static bool remove_state(const char *state, GError **error) {
+    return nftw(state, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT ||
+           refuse(error, NBODY_ERROR_FAILED, "cannot remove %s: %s", state, g_strerror(errno));
+}
+
+bool local_run_clear(const char *path, GError **error) {
+    g_autofree char *identity = folder_identity(path);
+    if (!identity)
+        return true;
+    g_autofree char *state = g_build_filename(path, state_name, NULL);
+    g_autoptr(Folder) folder = folder_open(path, identity, NULL, true, error);
+    return folder && remove_state(state, error) && folder_claim(folder, "no job", 0, error);
+}
+
+bool local_run_check_backend(const char *backend, GError **error) {
+    static const char *const backends[] = {"auto", "cuda", "cpu", NULL};
+    return !backend || g_strv_contains(backends, backend) ||
+           refuse(error, NBODY_ERROR_INPUT, "--backend: '%s' is not auto, cuda or cpu", backend);
+}
+
 static bool start_afresh(Run *run, const Options *options, const char *state, const GPtrArray *jobs, GError **error) {
     if (!options->force && g_file_test(state, G_FILE_TEST_EXISTS))
         return refuse(error, NBODY_ERROR_INPUT,
                       "%s holds another job's checkpoints; choose another folder with -o, or overwrite it with --force",
                       state);
-    if (nftw(state, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0 && errno != ENOENT)
-        return refuse(error, NBODY_ERROR_FAILED, "cannot remove %s: %s", state, g_strerror(errno));
+    if (!remove_state(state, error))
+        return false;
     // The claim comes first, so that a run that is killed at any later moment is known again.
     return folder_discard_results(run->folder, error) && folder_claim(run->folder, run->identity, 0, error) &&
            (run->connection = connection_open_private(state, options->backend, error)) &&

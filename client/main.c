@@ -30,12 +30,18 @@ static const Command commands[] = {
     {"status", "", 0, 0, "prometheus", command_status, "devices, load and shares"},
     {"watch", "ID", 1, 1, "", command_watch, "follow a job's progress; Ctrl-C only detaches"},
     {"wait", "ID...", 1, MANY, "", command_wait, "block until the jobs end"},
-    {"fetch", "ID", 1, 1, "output format force", command_fetch, "write a job's results so far"},
+    {"fetch", "ID...", 1, MANY, "output format force whole-sweep", command_fetch,
+     "write the results so far of a job, or of a sweep with its table"},
+    {"resubmit", "DIR [-- SBATCH OPTIONS]", 1, MANY, "set", command_resubmit, "queue a sweep's failed members again"},
+    {"sbatch", "JOB [-- SBATCH OPTIONS]", 1, MANY, "output format force set sweep backend", command_sbatch,
+     "run a job or a sweep as a Slurm job array"},
     {"pause", "ID...", 1, MANY, "", command_pause, "checkpoint jobs and hold them"},
     {"resume", "ID...", 1, MANY, "set", command_resume, "carry jobs on, with a new end or population limit if set"},
     {"cancel", "ID...", 1, MANY, "", command_cancel, "end jobs and keep their results"},
     {"rm", "ID...", 1, MANY, "", command_rm, "delete jobs that have ended, with their results"},
     {"drain", "", 0, 0, "undo", command_drain, "for admins: checkpoint what runs and start nothing more"},
+    {"task", "DIR MEMBER", 2, 2, "format force backend", command_task,
+     "run one member of such an array; Slurm runs it"},
     {"relay", "", 0, 0, "", command_relay, "join standard input and output to the daemon; --host runs it"},
 };
 
@@ -50,7 +56,7 @@ static void print_overview(void) {
          "-\n\nCommands:");
     Table *table = table_create("\t");
     for (const Command *command = commands; command < commands + G_N_ELEMENTS(commands); command++) {
-        table_add(table, "  %s %s", command->name, command->usage);
+        table_add(table, "  %s %.*s", command->name, (int)strcspn(command->usage, " "), command->usage);
         table_add(table, "%s", command->summary);
     }
     table_print(table);

@@ -24,6 +24,7 @@ static const Option table[] = {
     {"force", 0, FLAG, MEMBER(force), NULL, "overwrite files that are not this job's results"},
     {"set", 0, LIST, MEMBER(settings), "KEY=VALUE", "override a key of the job, as in time.steps=100"},
     {"sweep", 0, LIST, MEMBER(sweeps), "KEY=A,B,C", "a job for each value; repeat it for all combinations"},
+    {"whole-sweep", 0, FLAG, MEMBER(whole_sweep), NULL, "every job that was submitted with this one"},
     {"after", 0, TEXT, MEMBER(after), "ID", "start when that job is done; cancel if it ends otherwise"},
     {"local", 0, FLAG, MEMBER(local), NULL, "use a private daemon, which checkpoints into the result folder"},
     {"backend", 0, TEXT, MEMBER(backend), "auto|cuda|cpu", "what the private daemon runs on"},

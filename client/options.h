@@ -9,7 +9,7 @@ typedef struct {
     char **arguments; // what is not an option, from the command's name on
     GPtrArray *given; // the names of the options that were given
 
-    bool help, version, json, local, force, undo, all, mine, prometheus;
+    bool help, version, json, local, force, undo, all, mine, whole_sweep, prometheus;
     const char *socket, *host, *patience, *output, *format, *backend, *after;
     char **settings, **sweeps; // NULL if there is none
 } Options;

@@ -5,7 +5,7 @@
 
 #include <sys/random.h>
 
-enum { UPLOAD_BYTES = 1 << 20, UPLOAD_JOBS = 1000 };
+enum { UPLOAD_BYTES = 1 << 20, UPLOAD_JOBS = 1000, PAGE_JOBS = 1000 };
 
 // Cuts a submission into Uploads.
 typedef struct {
@@ -153,4 +153,28 @@ Nbody__Reply *request_control(Connection *connection, Nbody__Control__Action act
     control.job = (Nbody__Job *)job;
     Nbody__Request request = REQUEST(CONTROL, control, &control);
     return connection_ask(connection, &request, NBODY__REPLY__BODY_OUTCOME, error);
+}
+
+bool request_list(Connection *connection, Nbody__List list, uint32_t limit, GPtrArray *jobs, bool *more,
+                  GError **error) {
+    list.has_which = list.has_limit = true;
+    list.limit = limit ? limit : PAGE_JOBS;
+    do {
+        Nbody__Request request = REQUEST(LIST, list, &list);
+        g_autoptr(Nbody__Reply) reply = connection_ask(connection, &request, NBODY__REPLY__BODY_JOBS, error);
+        if (!reply)
+            return false;
+        for (size_t i = 0; i < reply->jobs->n_jobs; i++) {
+            list.before = reply->jobs->jobs[i]->id;
+            g_ptr_array_add(jobs, g_steal_pointer(&reply->jobs->jobs[i]));
+        }
+        list.has_before = true;
+        *more = reply->jobs->more && reply->jobs->n_jobs > 0;
+    } while (*more && !limit);
+    return true;
+}
+
+int compare_job_ids(const void *first, const void *second) {
+    uint64_t first_id = (*(Nbody__JobInfo *const *)first)->id, second_id = (*(Nbody__JobInfo *const *)second)->id;
+    return (first_id > second_id) - (first_id < second_id);
 }

@@ -16,3 +16,10 @@ Nbody__Job *request_job(Connection *connection, uint64_t id, GError **error);
 // The reply is an Outcome. `job` may be NULL.
 Nbody__Reply *request_control(Connection *connection, Nbody__Control__Action action, const uint64_t *ids, size_t count,
                               const Nbody__Job *job, GError **error);
+
+// Adds JobInfos, newest first: up to `limit`, or all if that is 0. Sets *more if there are others.
+bool request_list(Connection *connection, Nbody__List list, uint32_t limit, GPtrArray *jobs, bool *more,
+                  GError **error);
+
+// For sorting a GPtrArray of JobInfos.
+int compare_job_ids(const void *first, const void *second);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-// From now on SIGINT, SIGTERM and SIGHUP are only noted.
+// From now on SIGINT, SIGTERM, SIGHUP and SIGUSR1 are only noted.
 void signals_catch(void);
 
 // The signal that is yet to be dealt with, or 0.

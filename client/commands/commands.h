@@ -11,4 +11,7 @@ CommandFunction command_run, command_submit, command_check, command_example;
 CommandFunction command_list, command_show, command_status;
 CommandFunction command_watch, command_wait, command_fetch;
 CommandFunction command_pause, command_resume, command_cancel, command_rm, command_drain;
-CommandFunction command_relay;
+CommandFunction command_resubmit, command_sbatch, command_task, command_relay;
+
+// As `submit` does.
+void print_job_ids(const Options *options, uint64_t first, size_t count);

@@ -7,32 +7,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-enum { PAGE_JOBS = 1000, RECENT_JOBS = 20, DATE_BYTES = 32 };
-
-// Adds jobs, newest first: up to `limit`, or all if that is 0. Sets *more if there are others.
-static bool collect(Connection *connection, Nbody__List list, uint32_t limit, GPtrArray *jobs, bool *more,
-                    GError **error) {
-    list.has_which = list.has_limit = true;
-    list.limit = limit ? limit : PAGE_JOBS;
-    do {
-        Nbody__Request request = REQUEST(LIST, list, &list);
-        g_autoptr(Nbody__Reply) reply = connection_ask(connection, &request, NBODY__REPLY__BODY_JOBS, error);
-        if (!reply)
-            return false;
-        for (size_t i = 0; i < reply->jobs->n_jobs; i++) {
-            list.before = reply->jobs->jobs[i]->id;
-            g_ptr_array_add(jobs, g_steal_pointer(&reply->jobs->jobs[i]));
-        }
-        list.has_before = true;
-        *more = reply->jobs->more && reply->jobs->n_jobs > 0;
-    } while (*more && !limit);
-    return true;
-}
-
-static int compare_ids(const void *first, const void *second) {
-    uint64_t first_id = (*(Nbody__JobInfo *const *)first)->id, second_id = (*(Nbody__JobInfo *const *)second)->id;
-    return (first_id > second_id) - (first_id < second_id);
-}
+enum { RECENT_JOBS = 20, DATE_BYTES = 32 };
 
 static const char *format_date(char text[DATE_BYTES], double seconds) {
     time_t whole = (time_t)seconds;
@@ -71,16 +46,16 @@ bool command_list(const Options *options, char **arguments, GError **error) {
     ended.which = NBODY__LIST__WHICH__ENDED;
     // In this order a job that ends between the two requests is found twice, not never.
     bool more;
-    if (!connection || !collect(connection, active, 0, jobs, &more, error) ||
-        !collect(connection, ended, options->all ? 0 : RECENT_JOBS, jobs, &more, error))
+    if (!connection || !request_list(connection, active, 0, jobs, &more, error) ||
+        !request_list(connection, ended, options->all ? 0 : RECENT_JOBS, jobs, &more, error))
         return false;
-    g_ptr_array_sort(jobs, compare_ids);
+    g_ptr_array_sort(jobs, compare_job_ids);
 
     g_autoptr(json_t) summaries = json_array();
     Table *table =
         options->json ? NULL : table_create(">ID\tOWNER\tSTATE\t>DONE\t>STEPS\t>PARTICLES\t>RUNNING\tSUBMITTED\tNAME");
     for (guint i = 0; i < jobs->len; i++) {
-        if (i + 1 < jobs->len && compare_ids(&jobs->pdata[i], &jobs->pdata[i + 1]) == 0)
+        if (i + 1 < jobs->len && compare_job_ids(&jobs->pdata[i], &jobs->pdata[i + 1]) == 0)
             continue;
         if (table)
             add_job(table, jobs->pdata[i]);

@@ -8,6 +8,18 @@
 
 #include <inttypes.h>
 
+void print_job_ids(const Options *options, uint64_t first, size_t count) {
+    g_autoptr(json_t) ids = json_array();
+    for (uint64_t id = first; id < first + count; id++) {
+        if (options->json)
+            json_array_append_new(ids, json_integer((json_int_t)id));
+        else
+            printf("%" PRIu64 "\n", id);
+    }
+    if (options->json)
+        json_print(json_pack("{sO?sO}", "id", json_array_get(ids, 0), "ids", ids));
+}
+
 bool command_submit(const Options *options, char **arguments, GError **error) {
     uint64_t after = 0;
     if (options->after && !parse_id(options->after, &after, error))
@@ -15,18 +27,9 @@ bool command_submit(const Options *options, char **arguments, GError **error) {
     g_autoptr(GPtrArray) jobs = job_file_load(arguments[0], options->settings, options->sweeps, error);
     g_autoptr(Connection) connection = jobs ? connection_open(options, error) : NULL;
     uint64_t first = connection ? request_submit(connection, jobs, after, error) : 0;
-    if (!first)
-        return false;
-    if (options->json) {
-        json_t *ids = json_array();
-        for (guint i = 0; i < jobs->len; i++)
-            json_array_append_new(ids, json_integer((json_int_t)(first + i)));
-        json_print(json_pack("{sIso}", "id", (json_int_t)first, "ids", ids));
-        return true;
-    }
-    for (guint i = 0; i < jobs->len; i++)
-        printf("%" PRIu64 "\n", first + i);
-    return true;
+    if (first)
+        print_job_ids(options, first, jobs->len);
+    return first != 0;
 }
 
 static bool can_grow(const Nbody__Job *job) {

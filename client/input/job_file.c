@@ -158,7 +158,7 @@ static bool check_rows(const Inputs *inputs, const Nbody__Job *job, GError **err
     return false;
 }
 
-static void loaded_job_free(void *pointer) {
+void loaded_job_free(void *pointer) {
     LoadedJob *loaded = pointer;
     message_free(loaded->job);
     g_bytes_unref(loaded->rows);

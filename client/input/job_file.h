@@ -12,6 +12,8 @@ typedef struct {
     bool has_own_seed; // as opposed to a drawn one
 } LoadedJob;
 
+void loaded_job_free(void *pointer);
+
 // `path` may be "-". `settings` are "KEY=VALUE" and `sweeps` "KEY=A,B,C"; either may be NULL.
 // Gives a LoadedJob for each combination, with the last sweep's key varying fastest.
 GPtrArray *job_file_load(const char *path, char **settings, char **sweeps, GError **error);

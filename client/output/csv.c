@@ -79,20 +79,22 @@ static char *put_numbers(char *at, const double *values, size_t count) {
     return at;
 }
 
-static char *text_cell(const char *text) {
-    GString *cell = g_string_new(text);
-    if (strpbrk(text, "\",;#\r\n")) {
-        g_string_replace(cell, "\"", "\"\"", 0);
-        g_string_append_c(g_string_prepend_c(cell, '"'), '"');
-    }
-    return g_string_free(g_string_append_c(cell, ','), false);
+void csv_append_number(GString *text, double value) {
+    char cell[CELL_BYTES];
+    g_string_append_len(text, cell, put_number(cell, value) - cell);
+}
+
+void csv_append_text(GString *text, const char *value) {
+    g_autoptr(GString) cell = g_string_new(value);
+    if (*value && strchr("=+-@\t\r", *value))
+        g_string_prepend_c(cell, '\'');
+    g_string_replace(cell, "\"", "\"\"", 0);
+    g_string_append_printf(text, strpbrk(value, "\",;#\t\r\n") ? "\"%s\"," : "%s,", cell->str);
 }
 
 bool csv_write_table(CsvFile *file, const Nbody__Record *record, GError **error) {
-    for (size_t i = 0; !file->has_header && i < record->n_columns; i++) {
-        g_autofree char *cell = text_cell(record->columns[i]);
-        g_string_append(file->text, cell);
-    }
+    for (size_t i = 0; !file->has_header && i < record->n_columns; i++)
+        csv_append_text(file->text, record->columns[i]);
     if (!file->has_header && !end_row(file, file->text->str + file->text->len, error))
         return false;
     file->has_header = true;
@@ -170,8 +172,10 @@ static bool write_particles(CsvFile *file, const Nbody__Job *job, const Nbody__R
     file->has_header = true;
     g_autofree SpeciesCells *species = g_new0(SpeciesCells, job->n_species);
     for (size_t i = 0; i < job->n_species; i++) {
-        species[i].name = text_cell(job->species[i]->name);
-        species[i].name_length = strlen(species[i].name);
+        GString *cell = g_string_new(NULL);
+        csv_append_text(cell, job->species[i]->name);
+        species[i].name_length = cell->len;
+        species[i].name = g_string_free(cell, false);
     }
     bool written = write_rows(file, species, job->n_species, record, with_lineage, error);
     for (size_t i = 0; i < job->n_species; i++)

@@ -17,3 +17,7 @@ bool csv_write_particles(CsvFile *file, const Nbody__Job *job, const Nbody__Reco
 
 // Rows of a particle file, with the columns that an input has.
 bool csv_write_inputs(CsvFile *file, const Nbody__Job *job, const Nbody__Record *record, GError **error);
+
+// Each adds a cell and a comma. Text that a spreadsheet would take for a formula gets a ' in front.
+void csv_append_number(GString *text, double value);
+void csv_append_text(GString *text, const char *value);

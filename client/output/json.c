@@ -121,6 +121,12 @@ json_t *json_summary(const Nbody__JobInfo *info) {
     return summary;
 }
 
+json_t *json_with_path(json_t *object, const char *key, const char *path) {
+    g_autofree char *text = g_utf8_make_valid(path, -1);
+    json_object_set_new(object, key, json_string(text));
+    return object;
+}
+
 char *json_text(const json_t *value) {
     g_autofree char *text = json_dumps(value, JSON_INDENT(2));
     return g_strconcat(text, "\n", NULL);

@@ -14,6 +14,9 @@ json_t *json_from_message(const void *message);
 // What summary.json holds.
 json_t *json_summary(const Nbody__JobInfo *info);
 
+// Adds a path, which need not be UTF-8, to the object, and gives the object.
+json_t *json_with_path(json_t *object, const char *key, const char *path);
+
 // Indented, with a newline at the end.
 char *json_text(const json_t *value);
 
