@@ -39,7 +39,7 @@ endforeach()
 file(CONFIGURE OUTPUT example_rows.inc CONTENT "@example_rows@" @ONLY)
 
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
-file(GLOB client_sources CONFIGURE_DEPENDS *.c commands/*.c output/*.c)
+file(GLOB client_sources CONFIGURE_DEPENDS *.c commands/*.c output/*.c plot/*.c)
 list(FILTER client_sources EXCLUDE REGEX "/main\\.c$")
 add_library(nbody_client STATIC ${client_sources})
 target_include_directories(nbody_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

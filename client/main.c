@@ -32,6 +32,7 @@ static const Command commands[] = {
     {"wait", "ID...", 1, MANY, "", command_wait, "block until the jobs end"},
     {"fetch", "ID...", 1, MANY, "output format force whole-sweep", command_fetch,
      "write the results so far of a job, or of a sweep with its table"},
+    {"plot", "DIR", 1, 1, "output force result against", command_plot, "draw pictures of a result folder or a sweep"},
     {"resubmit", "DIR [-- SBATCH OPTIONS]", 1, MANY, "set", command_resubmit, "queue a sweep's failed members again"},
     {"sbatch", "JOB [-- SBATCH OPTIONS]", 1, MANY, "output format force set sweep backend", command_sbatch,
      "run a job or a sweep as a Slurm job array"},

@@ -19,13 +19,15 @@ typedef struct {
 #define MEMBER(name) offsetof(Options, name)
 
 static const Option table[] = {
-    {"output", 'o', TEXT, MEMBER(output), "DIR", "the result folder (default: a new one named after the job)"},
+    {"output", 'o', TEXT, MEMBER(output), "DIR", "the folder to write into"},
     {"format", 0, TEXT, MEMBER(format), "openpmd|csv", "the format in which to write particles"},
     {"force", 0, FLAG, MEMBER(force), NULL, "overwrite files that are not this job's results"},
     {"set", 0, LIST, MEMBER(settings), "KEY=VALUE", "override a key of the job, as in time.steps=100"},
     {"sweep", 0, LIST, MEMBER(sweeps), "KEY=A,B,C", "a job for each value; repeat it for all combinations"},
     {"whole-sweep", 0, FLAG, MEMBER(whole_sweep), NULL, "every job that was submitted with this one"},
     {"after", 0, TEXT, MEMBER(after), "ID", "start when that job is done; cancel if it ends otherwise"},
+    {"result", 0, TEXT, MEMBER(result), "KEY", "the column of a sweep's table to draw, such as gain"},
+    {"against", 0, TEXT, MEMBER(against), "KEY", "the swept key to draw it against"},
     {"local", 0, FLAG, MEMBER(local), NULL, "use a private daemon, which checkpoints into the result folder"},
     {"backend", 0, TEXT, MEMBER(backend), "auto|cuda|cpu", "what the private daemon runs on"},
     {"all", 'a', FLAG, MEMBER(all), NULL, "every job, however old"},

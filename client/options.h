@@ -10,7 +10,7 @@ typedef struct {
     GPtrArray *given; // the names of the options that were given
 
     bool help, version, json, local, force, undo, all, mine, whole_sweep, prometheus;
-    const char *socket, *host, *patience, *output, *format, *backend, *after;
+    const char *socket, *host, *patience, *output, *format, *backend, *after, *result, *against;
     char **settings, **sweeps; // NULL if there is none
 } Options;
 

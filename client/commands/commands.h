@@ -9,7 +9,7 @@ typedef bool CommandFunction(const Options *options, char **arguments, GError **
 
 CommandFunction command_run, command_submit, command_check, command_example;
 CommandFunction command_list, command_show, command_status;
-CommandFunction command_watch, command_wait, command_fetch;
+CommandFunction command_watch, command_wait, command_fetch, command_plot;
 CommandFunction command_pause, command_resume, command_cancel, command_rm, command_drain;
 CommandFunction command_resubmit, command_sbatch, command_task, command_relay;
 
