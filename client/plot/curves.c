@@ -29,8 +29,8 @@ static void traces_clear(Traces *traces) {
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Traces, traces_clear)
 
 static void add_trace(Traces *traces, const char *title, int column, int added_column) {
-    traces->traces[traces->count++] = (Trace){title, column, added_column, g_array_new(false, false, 2 * sizeof(double)),
-                                              .least_positive = INFINITY};
+    traces->traces[traces->count++] =
+        (Trace){title, column, added_column, g_array_new(false, false, 2 * sizeof(double)), .least_positive = INFINITY};
 }
 
 static void add_species(Traces *traces, const ResultTable *table, const Nbody__Job *job) {
@@ -122,7 +122,8 @@ bool plot_series(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
     g_auto(Traces) traces = {0};
     add_species(&traces, table, job);
     size_t species = traces.count;
-    int kinetic = result_table_column(table, "kinetic_energy"), potential = result_table_column(table, "potential_energy");
+    int kinetic = result_table_column(table, "kinetic_energy"),
+        potential = result_table_column(table, "potential_energy");
     add_trace(&traces, "kinetic", kinetic, -1);
     if (job->interaction->law != NBODY__INTERACTION__LAW__NONE) {
         add_trace(&traces, "potential", potential, -1);

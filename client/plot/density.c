@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 enum { MAX_PANELS = 6, MAX_FRAMES = 40, STILL_POINTS = 4000000, FRAME_POINTS = 200000, RANGE_POINTS = 20000 };
-enum { FRAME_BUDGET = 100000000 };                  // particles, over all the frames
+enum { FRAME_BUDGET = 100000000 };                                // particles, over all the frames
 enum { LEFT = 85, RIGHT = 125, BOTTOM = 62, TOP = 72, GAP = 42 }; // pixels round and between the panels
-static const double stray_share = 0.002;            // of the points, on each side, that the view may leave out
+static const double stray_share = 0.002; // of the points, on each side, that the view may leave out
 
 // What all the frames of a picture share.
 typedef struct {
@@ -131,13 +131,15 @@ static void set_up_page(Figure *figure, const View *view, float *images, size_t 
         images[i] = fmaxf(images[i], floor);
     double width = page_size(view, 0), height = page_size(view, 1);
     figure_command(figure, "unset grid; unset key; set border 15; set title font ',12' offset 0,-0.6");
-    figure_command(figure, "set palette defined (0 '#05030f', 1 '#3b0f70', 2 '#8c2981', 3 '#de4968', 4 '#fe9f6d', 5 '#fcfdbf')");
+    figure_command(
+        figure, "set palette defined (0 '#05030f', 1 '#3b0f70', 2 '#8c2981', 3 '#de4968', 4 '#fe9f6d', 5 '#fcfdbf')");
     figure_command(figure, "set logscale cb; set cbrange [%g:%g]", floor, most);
     figure_command(figure, "set colorbox user origin %g,%g size %g,%g", 1 - (RIGHT - 20) / width, BOTTOM / height,
                    18 / width, 1 - (BOTTOM + TOP) / height);
     figure_label(figure, "cblabel", "particles in a bin");
     for (int axis = 0; axis < 2; axis++)
-        figure_command(figure, "set %crange [%.15g:%.15g]", axis ? 'y' : 'x', view->low[axis] / view->length.size, view->high[axis] / view->length.size);
+        figure_command(figure, "set %crange [%.15g:%.15g]", axis ? 'y' : 'x', view->low[axis] / view->length.size,
+                       view->high[axis] / view->length.size);
 }
 
 static void draw_panel(Figure *figure, const View *view, int panel, const float *image) {
@@ -154,13 +156,15 @@ static void draw_panel(Figure *figure, const View *view, int panel, const float 
             figure_axis(figure, letter, name, view->length);
     }
     figure_label(figure, "title", "%s", view->job->species[view->species[panel]]->name);
-    figure_command(figure, "plot '-' binary array=(%d,%d) format='%%float32' dx=%.15g dy=%.15g origin=(%.15g,%.15g) with image",
+    figure_command(figure,
+                   "plot '-' binary array=(%d,%d) format='%%float32' dx=%.15g dy=%.15g origin=(%.15g,%.15g) with image",
                    view->bins[0], view->bins[1], bin_size(view, 0) / unit, bin_size(view, 1) / unit,
                    (view->low[0] + bin_size(view, 0) / 2) / unit, (view->low[1] + bin_size(view, 1) / 2) / unit);
     g_string_append_len(figure->script, (const char *)image, (gssize)(panel_cells(view) * sizeof *image));
 }
 
-static bool draw(View view, const char *file_name, const Cloud *clouds, size_t count, Gallery *gallery, GError **error) {
+static bool draw(View view, const char *file_name, const Cloud *clouds, size_t count, Gallery *gallery,
+                 GError **error) {
     lay_out(&view, clouds, count);
     size_t frame_cells = view.panel_count * panel_cells(&view);
     g_autofree float *images = g_new0(float, count *frame_cells);

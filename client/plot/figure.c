@@ -25,9 +25,11 @@ static const char house_style[] = "set border 3 linecolor '#606060'\n"
 
 Figure *figure_create(const char *file_name, int width, int height) {
     Figure *figure = g_new(Figure, 1);
-    *figure = (Figure){g_strdup(file_name), g_string_new("set encoding utf8\n"), g_string_new(NULL), g_string_new(NULL)};
+    *figure =
+        (Figure){g_strdup(file_name), g_string_new("set encoding utf8\n"), g_string_new(NULL), g_string_new(NULL)};
     figure_command(figure, "set terminal %s noenhanced size %d,%d",
-                   g_str_has_suffix(file_name, ".gif") ? "gif animate delay 10 font 'Sans,11'" : "pngcairo font 'Sans,12'",
+                   g_str_has_suffix(file_name, ".gif") ? "gif animate delay 10 font 'Sans,11'"
+                                                       : "pngcairo font 'Sans,12'",
                    width, height);
     g_string_append(figure->script, house_style);
     return figure;
@@ -106,8 +108,10 @@ static bool run_gnuplot(const GString *script, int picture, GError **error) {
     if (!started)
         return refuse(error, NBODY_ERROR_FAILED, "cannot start gnuplot; install the package gnuplot-nox");
     const char *line = strrchr(g_strchomp(last), '\n');
-    return status == 0 ||
-           refuse(error, NBODY_ERROR_FAILED, "gnuplot failed: %s", !has_message ? "it gave no reason" : line ? line + 1 : last);
+    return status == 0 || refuse(error, NBODY_ERROR_FAILED, "gnuplot failed: %s",
+                                 !has_message ? "it gave no reason"
+                                 : line       ? line + 1
+                                              : last);
 }
 
 static bool claim_name(const Gallery *gallery, const char *name, const char *path, GError **error) {
@@ -148,12 +152,34 @@ bool figure_save(Figure *figure, Gallery *gallery, GError **error) {
 
 // Each row ascends.
 static const DisplayUnit units[][12] = {
-    [QUANTITY_TIME] = {{"fs", 1e-15}, {"ps", 1e-12}, {"ns", 1e-9}, {"µs", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"h", 3600},
-                       {"days", 86400}, {"yr", YEAR}, {"Myr", 1e6 * YEAR}, {"Gyr", 1e9 * YEAR}},
-    [QUANTITY_LENGTH] = {{"pm", 1e-12}, {"nm", 1e-9}, {"µm", 1e-6}, {"mm", 1e-3}, {"m", 1}, {"km", 1e3},
-                         {"AU", 149597870700}, {"pc", PARSEC}, {"kpc", 1e3 * PARSEC}, {"Mpc", 1e6 * PARSEC}},
-    [QUANTITY_ENERGY] = {{"eV", ELEMENTARY_CHARGE}, {"keV", 1e3 * ELEMENTARY_CHARGE}, {"MeV", 1e6 * ELEMENTARY_CHARGE},
-                         {"GeV", 1e9 * ELEMENTARY_CHARGE}, {"µJ", 1e-6}, {"mJ", 1e-3}, {"J", 1}},
+    [QUANTITY_TIME] = {{"fs", 1e-15},
+                       {"ps", 1e-12},
+                       {"ns", 1e-9},
+                       {"µs", 1e-6},
+                       {"ms", 1e-3},
+                       {"s", 1},
+                       {"h", 3600},
+                       {"days", 86400},
+                       {"yr", YEAR},
+                       {"Myr", 1e6 * YEAR},
+                       {"Gyr", 1e9 * YEAR}},
+    [QUANTITY_LENGTH] = {{"pm", 1e-12},
+                         {"nm", 1e-9},
+                         {"µm", 1e-6},
+                         {"mm", 1e-3},
+                         {"m", 1},
+                         {"km", 1e3},
+                         {"AU", 149597870700},
+                         {"pc", PARSEC},
+                         {"kpc", 1e3 * PARSEC},
+                         {"Mpc", 1e6 * PARSEC}},
+    [QUANTITY_ENERGY] = {{"eV", ELEMENTARY_CHARGE},
+                         {"keV", 1e3 * ELEMENTARY_CHARGE},
+                         {"MeV", 1e6 * ELEMENTARY_CHARGE},
+                         {"GeV", 1e9 * ELEMENTARY_CHARGE},
+                         {"µJ", 1e-6},
+                         {"mJ", 1e-3},
+                         {"J", 1}},
     [QUANTITY_CURRENT] = {{"fA", 1e-15}, {"pA", 1e-12}, {"nA", 1e-9}, {"µA", 1e-6}, {"mA", 1e-3}, {"A", 1}},
 };
 

@@ -49,7 +49,8 @@ bool plot_gain(const char *folder, const Nbody__Job *job, Gallery *gallery, GErr
     figure_label(figure, "xlabel", "gain");
     figure_label(figure, "ylabel", "replicas in a bin of %.3g", width);
     figure_command(figure, "set key inside; set yrange [0:*]; set style fill solid 0.55 noborder");
-    figure_command(figure, "set boxwidth %g; set xrange [%g:%g]", 0.92 * width, fmax(start - width, -0.5), most + width);
+    figure_command(figure, "set boxwidth %g; set xrange [%g:%g]", 0.92 * width, fmax(start - width, -0.5),
+                   most + width);
     g_autofree char *title = g_strdup_printf("%u replicas", array->len);
     figure_curve(figure, title, "boxes", 0);
     for (int i = 0; i <= MAX_BINS && start + i * width <= most; i++)

@@ -41,7 +41,8 @@ static void list_csv_states(States *states) {
     g_autoptr(GDir) entries = g_dir_open(states->folder, 0, NULL);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
         char *rest = NULL;
-        uint64_t step = g_str_has_prefix(name, "snapshot-") ? g_ascii_strtoull(name + strlen("snapshot-"), &rest, 10) : 0;
+        uint64_t step =
+            g_str_has_prefix(name, "snapshot-") ? g_ascii_strtoull(name + strlen("snapshot-"), &rest, 10) : 0;
         CsvState snapshot = {step, (double)step * states->job->time->step, false};
         if (g_strcmp0(rest, ".csv") == 0 && !(has_final && step == final.step))
             g_array_append_val(states->csv_states, snapshot);
@@ -107,7 +108,8 @@ static bool sample_species(States *states, size_t index, const int axes[2], size
 
 static void sample_csv(States *states, CsvState state, const int axes[2], size_t most, Cloud *cloud) {
     static const char *const axis_names[] = {"x", "y", "z"};
-    g_autofree char *name = state.is_final ? g_strdup("final.csv") : g_strdup_printf("snapshot-%" PRIu64 ".csv", state.step);
+    g_autofree char *name =
+        state.is_final ? g_strdup("final.csv") : g_strdup_printf("snapshot-%" PRIu64 ".csv", state.step);
     g_autoptr(ResultTable) table = result_table_open(states->folder, name);
     cloud->time = state.time;
     if (!table)
@@ -115,7 +117,8 @@ static void sample_csv(States *states, CsvState state, const int axes[2], size_t
     int across = result_table_column(table, axis_names[axes[0]]), up = result_table_column(table, axis_names[axes[1]]);
     int weight = result_table_column(table, "weight"), species = result_table_column(table, "species");
     size_t stride = (size_t)(table->cursor.end - table->cursor.at) / TYPICAL_ROW_BYTES / most + 1;
-    for (; result_table_next(table) && (size_t)species < table->row.count; result_table_skip(table, random_gap(states, stride))) {
+    for (; result_table_next(table) && (size_t)species < table->row.count;
+         result_table_skip(table, random_gap(states, stride))) {
         cloud->particles += stride;
         g_autofree char *species_name = cell_copy(table->row.cells[species]);
         add_point(cloud, result_table_number(table, across), result_table_number(table, up),

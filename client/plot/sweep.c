@@ -18,10 +18,10 @@ static const struct {
 } result_units[] = {{"_ev", "eV"}, {"_rate", "1/s"}, {"_drift", "m/s"}, {"_diffusion", "m²/s"}, {"seconds.", "s"}};
 
 typedef struct {
-    char *curve;          // the other keys' settings
-    size_t curve_number;  // in order of first appearance
-    const char *setting;  // of the key on the x axis, as it was written
-    double x, y, error;   // `x` starts in SI units; it and `error` may be NaN
+    char *curve;         // the other keys' settings
+    size_t curve_number; // in order of first appearance
+    const char *setting; // of the key on the x axis, as it was written
+    double x, y, error;  // `x` starts in SI units; it and `error` may be NaN
 } Sample;
 
 static void sample_clear(void *sample) {
@@ -152,7 +152,12 @@ static void place_across(Figure *figure, Sample *samples, size_t count, const ch
         unit_of(sample->setting, &sample->x);
     if (!are_numbers)
         label_categories(figure, samples, count);
-    figure_axis(figure, 'x', key, (DisplayUnit){!are_numbers || !*samples[0].setting ? NULL : !unit ? "SI units" : *unit ? unit : NULL, 1});
+    figure_axis(figure, 'x', key,
+                (DisplayUnit){!are_numbers || !*samples[0].setting ? NULL
+                              : !unit                              ? "SI units"
+                              : *unit                              ? unit
+                                                                   : NULL,
+                              1});
 }
 
 static void choose_scales(Figure *figure, const Sample *samples, size_t count) {
@@ -186,7 +191,8 @@ static void draw_mean(Figure *figure, const Sample *samples, size_t count) {
     figure_point(figure, samples[0].x, mean, isnan(own) ? sqrt(scatter / n) : sqrt(own) / n);
 }
 
-static bool draw(GArray *array, const char *name, const char *key, const char *result, Gallery *gallery, GError **error) {
+static bool draw(GArray *array, const char *name, const char *key, const char *result, Gallery *gallery,
+                 GError **error) {
     g_autoptr(Figure) figure = figure_create("sweep.png", WIDTH, HEIGHT);
     Sample *samples = (Sample *)array->data;
     DisplayUnit unit = {NULL, 1};
@@ -228,6 +234,7 @@ bool plot_sweep(const char *folder, const Options *options, Gallery *gallery, GE
         return false;
     g_autoptr(GArray) samples = collect(sweep, rows, key, result);
     if (samples->len < members)
-        terminal_note("%zu of %zu members are left out: they are not done, or have no %s", members - samples->len, members, result);
+        terminal_note("%zu of %zu members are left out: they are not done, or have no %s", members - samples->len,
+                      members, result);
     return draw(samples, json_string_value(json_object_get(first, "name")), key, result, gallery, error);
 }
