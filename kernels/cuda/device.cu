@@ -58,7 +58,7 @@ static const Backend cuda_backend = {
     .select = cuda_select,
     .run = cuda_run,
     .provoke_fault = cuda_provoke_fault,
-    .team_direct_most = getenv("TUNE_TEAM") ? (uint32_t)atoi(getenv("TUNE_TEAM")) : 6144,
+    .team_direct_most = 6144,
     .solvers = {&cuda_direct},
     .tree = &cuda_tree,
 };

@@ -3,24 +3,23 @@
 #include "kernels/cuda/gas.cuh"
 #include "kernels/cuda/gather.cuh"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/small.cuh"
 #include "kernels/cuda/solvers.cuh"
-#include "kernels/step/operations.h"
 
 enum : uint32_t { TEAM_THREADS = 512 };
 
 // Populations up to which one block beats the grid, whose barriers take a microsecond each.
-static uint32_t tune(const char *name, uint32_t fallback) {
-    const char *v = getenv(name);
-    return v ? atoi(v) : fallback;
-}
-static const uint32_t ONE_BLOCK_MOST_WITH_FORCES = tune("TUNE_BLOCK", 160), ONE_BLOCK_MOST = 1024,
-                      PER_BLOCK = tune("TUNE_PER", 16);
+enum : uint32_t { ONE_BLOCK_MOST_WITH_FORCES = 96, ONE_BLOCK_MOST = 1024, PER_BLOCK = 8 };
 
 static __constant__ Model selected_model;
 
 template <Operation operation>
 __global__ void __launch_bounds__(TEAM_THREADS) operation_kernel(System *system, const __grid_constant__ Order order) {
     operation_run(operation, team_of_grid(), &selected_model, system, &order);
+}
+
+__global__ void __launch_bounds__(SMALL_THREADS, 1) small_kernel(System *system, const __grid_constant__ Order order) {
+    small_step(&selected_model, system, &order);
 }
 
 static void (*const operation_kernels[OPERATION_COUNT])(System *, Order) = {
@@ -40,6 +39,9 @@ bool cuda_run(Device *base, Operation operation, System *system, const Order *or
     auto *device = (CudaDevice *)base;
     if (operation == OPERATION_GAS_STEP)
         return cuda_gas_step(device, system, order, error);
+    if (operation == OPERATION_STEP && !order->single && order->most <= SMALL_SLOTS)
+        return cuda_launch(device, small_kernel, {1, SMALL_THREADS, SMALL_THREADS * GATHER_SHARED_PER_THREAD}, error,
+                           system, *order);
     Launch shape = {1, TEAM_THREADS, order->sums_forces ? TEAM_THREADS * GATHER_SHARED_PER_THREAD : 0};
     if (order->most > (order->sums_forces ? ONE_BLOCK_MOST_WITH_FORCES : ONE_BLOCK_MOST)) {
         // A block fills a multiprocessor's registers, so there is at most one on each.

@@ -102,11 +102,18 @@ PORTABLE float coordinate_difference(float high, float low, float other_high, fl
 #define SOFTENED_SQUARE(dx, dy, dz, softening_squared)                                                                 \
     MUL_ADD(dx, dx, MUL_ADD(dy, dy, MUL_ADD(dz, dz, softening_squared)))
 
+#ifdef __CUDACC__
+static __device__ __forceinline__ float inverse_root_float(float square) {
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(square));
+    return inverse;
+}
+#endif
+
 // 1 / s^3 from s^2.
 PORTABLE float inverse_cube_float(float square) {
 #ifdef __CUDA_ARCH__
-    float inverse;
-    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(square));
+    float inverse = inverse_root_float(square);
     return inverse * inverse * inverse;
 #else
     return 1 / (square * sqrtf(square));

@@ -11,6 +11,7 @@ TEAM_FUNCTION bool series_row_due(const Model *model, uint64_t step, uint64_t po
 TEAM_FUNCTION void measure_tile(Team team, const Model *model, const System *system, const Tiling *tiling,
                                 uint32_t tile, uint32_t count) {
     uint32_t first = tile * tiling->width + team.lane, end = tile_end(tiling, tile, count);
+    double *sums = system->tile_sums + tile * (1 + model->species_count);
     for (uint32_t species = 0; species < model->species_count; species++) {
         double energy = 0, weight = 0;
         for (uint32_t i = first; i < end; i += GROUP_LANES) {
@@ -23,11 +24,19 @@ TEAM_FUNCTION void measure_tile(Team team, const Model *model, const System *sys
         if (species == 0)
             energy = group_sum(energy);
         if (team.lane == 0) {
-            system->tile_sums[(1 + species) * TILES_MAX + tile] = weight;
+            sums[1 + species] = weight;
             if (species == 0)
-                system->tile_sums[tile] = energy;
+                sums[0] = energy;
         }
     }
+}
+
+// Groups take the tiles in the opposite order to the one they move them in, so that where some are idle, those measure.
+TEAM_FUNCTION void measure_tiles(Team team, const Model *model, const System *system, uint32_t items, uint32_t count) {
+    team.group = team.groups - 1 - team.group;
+    Tiling tiling = tiling_make(team, items);
+    for (uint32_t tile = tiling.first; tile < tiling.end; tile++)
+        measure_tile(team, model, system, &tiling, tile, count);
 }
 
 // The group that keeps System.removed_energy. Groups are taken from the end, where they have least else to do.
@@ -35,7 +44,7 @@ TEAM_FUNCTION bool measure_keeps_totals(Team team) {
     return team.group == team.groups - 1;
 }
 
-// After a barrier that follows measure_tile.
+// After a barrier that follows measure_tiles.
 TEAM_FUNCTION void measure_write_row(Team team, const Model *model, const System *system, const Tiling *tiling,
                                      const Ledger *ledger) {
     double *row = system->series + (size_t)ledger->series_rows * series_columns(model);
@@ -49,7 +58,7 @@ TEAM_FUNCTION void measure_write_row(Team team, const Model *model, const System
         row[series_columns(model) - 1] = ledger->step == system->potential_step ? system->potential_energy : NAN;
     }
     for (uint32_t sum = team.groups - 1 - team.group; sum <= model->species_count; sum += team.groups) {
-        double total = tiles_sum(team, tiling, system->tile_sums + sum * TILES_MAX, 1);
+        double total = tiles_sum(team, tiling, system->tile_sums + sum, 1 + model->species_count);
         if (team.lane == 0)
             row[sum == 0 ? COLUMN_KINETIC_ENERGY : COLUMN_SPECIES + sum - 1] = total;
     }

@@ -51,8 +51,7 @@ TEAM_FUNCTION void operation_potential(Team team, const Model *model, System *sy
 TEAM_FUNCTION void operation_measure(Team team, const Model *model, System *system) {
     Ledger ledger = system->ledger;
     Tiling tiling = tiling_make(team, ledger.count);
-    for (uint32_t tile = tiling.first; tile < tiling.end; tile++)
-        measure_tile(team, model, system, &tiling, tile, ledger.count);
+    measure_tiles(team, model, system, ledger.count, ledger.count);
     team_sync(team);
     measure_write_row(team, model, system, &tiling, &ledger);
 }
@@ -76,11 +75,15 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
     if (team_leads(team))
         system->tallies[(ledger->step + 1) % 2] = blank;
     bool row_due = series_row_due(model, ledger->step, system->potential_step);
-    Halt halt = in_gas ? gas_move(team, model, system, counting, ledger, &tiling, row_due) : HALT_NONE;
+    // With work for all, a tile is measured just before it moves, so that it is read from memory once.
+    bool measured = !row_due || tiling.count < team.groups;
+    if (row_due && measured)
+        measure_tiles(team, model, system, tiling.items, ledger->count);
+    Halt halt = in_gas ? gas_move(team, model, system, counting, ledger, &tiling, !measured) : HALT_NONE;
     if (halt != HALT_NONE)
         return halt;
     for (uint32_t tile = tiling.first; tile < tiling.end && !in_gas; tile++) {
-        if (row_due)
+        if (!measured)
             measure_tile(team, model, system, &tiling, tile, ledger->count);
         move_tile(team, model, system, counting, ledger, &tiling, tile);
     }

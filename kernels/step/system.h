@@ -174,7 +174,7 @@ typedef struct {
     Field *fields;     // a slot each
     Birth *births;
     TileTally *tile_tallies;
-    double *tile_sums; // TILES_MAX for the kinetic energy, then as many for each species
+    double *tile_sums; // for each tile: the kinetic energy, then each species' weight
     Tally tallies[2];  // for even and odd steps, so that one is cleared while the other counts
     FieldTask task;
     GasWork gas_work;

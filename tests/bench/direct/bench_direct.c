@@ -85,7 +85,7 @@ static void bench_direct(void) {
 }
 
 static void bench_sizes(void) {
-    const uint32_t counts[] = {3, 30, 100, 150, 200, 300, 700, 1500, 3001, 5003, 6100, 6200, 9001, 23456};
+    const uint32_t counts[] = {3, 30, 100, 150, 200, 300, 700, 1500, 3001, 5003, 6100, 6200, 9001, 12345, 23456, 40000};
     print_head("direct sum, odd sizes");
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
         time_cube(counts[i], false, false, NAN, NAN);
