@@ -28,11 +28,11 @@ static uint32_t species_or_none(Model *model, const Nbody__Job *job, const char 
 void gas_model_init(Model *model, const Nbody__Job *job) {
     Gas *gas = &model->gas;
     gas->component_count = (uint32_t)job->gas->n_components;
-    gas->thermal = job->gas->temperature > 0;
     gas->charge_to_mass = -ELEMENTARY_CHARGE / ELECTRON_MASS;
     gas->gyration = float3_from(vector_scale(model->magnetic, gas->charge_to_mass));
     gas->turning_rate = (float)vector_length(float3_widen(gas->gyration));
-    gas->magnetic = gas->turning_rate > 0;
+    gas->form = (gas->turning_rate > 0 ? FORM_MAGNETIC : 0) | (gas->component_count > 1 ? FORM_MIXTURE : 0) |
+                (model->walls.count > 0 ? FORM_WALLS : 0);
     gas->longest_flight = ELECTRON_MAX_TURN / fmaxf(gas->turning_rate, FLT_MIN);
     gas->electron = (uint32_t)job_species_index(job, "electron");
     gas->ion = species_or_none(model, job, "ion");
@@ -240,10 +240,10 @@ static void add_bands(const Model *model, const Nbody__Gas *from, const GasRates
         double ceiling = choose_ceiling(gas, highest, band, field * fabs(gas->charge_to_mass));
         double rate = bound_rates(gas, highest, sqrt(ceiling), bounds);
         bands[band] = (GasBand){(float)(M_LN2 / rate), (float)ceiling};
-        for (uint32_t i = 0; i < gas->component_count; i++) {
+        for (uint32_t i = 0; i < GAS_MAX_COMPONENTS; i++) {
             double words = i + 1 < gas->component_count ? floor(bounds[i] / rate * WORDS) + 1 : WORDS - dealt;
             dealt += words;
-            *shares++ = (GasShare){(uint32_t)(dealt - 1), (float)(rate * (words / WORDS) / WORDS)};
+            *shares++ = (GasShare){(uint32_t)(dealt - 1), (float)(rate * (words / WORDS) / GAS_DRAW_WORDS)};
         }
     }
 }
@@ -256,7 +256,7 @@ GasTables gas_tables_build(Model *model, const Nbody__Job *job, GPtrArray *notes
     const Channel *channels = (const Channel *)list->data;
 
     GasTables tables = {.shares = GAS_BANDS * sizeof(GasBand)};
-    tables.rates = tables.shares + gas->component_count * sizeof(GasShare) * GAS_BANDS;
+    tables.rates = tables.shares + GAS_MAX_COMPONENTS * sizeof(GasShare) * GAS_BANDS;
     tables.processes = tables.rates + gas->component_count * sizeof(GasRates) * GAS_BINS;
     tables.running_rates = tables.processes + list->len * sizeof(GasProcess);
     tables.bytes = tables.running_rates + list->len * sizeof(float) * GAS_BINS;

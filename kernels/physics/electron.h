@@ -4,6 +4,8 @@
 #include "kernels/physics/gas.h"
 #include "kernels/physics/random.h"
 
+#include <assert.h>
+
 // A flight turns by at most this many radians, so that short series give its path to fp32's precision.
 #define ELECTRON_MAX_TURN 0.5f
 
@@ -13,11 +15,11 @@
 // Places and times count from the start of a leg, a short run of trials, which lets fp32 hold them.
 typedef struct {
     Float3 shift, velocity, acceleration;
-    float pull, per_pull; // the acceleration's length, and its reciprocal
-    float elapsed, left;  // `left` is from the leg's start to the step's end
-    Float3 clearance;     // no wall is nearer than this along each axis, at the leg's start
-    uint64_t lineage;     // names its random numbers within the step
-    uint32_t draws;       // blocks of them that it has used
+    float pull, per_pull;               // the acceleration's length, and its reciprocal
+    float elapsed, left;                // `left` is from the leg's start to the step's end
+    Float3 clearance;                   // no wall is nearer than this along each axis, at the leg's start
+    uint32_t lineage_low, lineage_high; // name its random numbers within the step
+    uint32_t draws;                     // blocks of them that it has used
 } Electron;
 
 // What names the random numbers of all the electrons in a step.
@@ -30,14 +32,18 @@ typedef struct {
     uint32_t real, beyond_tables;
 } CollisionCount;
 
-// How a trial ends. All but TRIAL_DONE end the leg.
+// How a trial ends. From TRIAL_AT_STEP_END on, it ends the leg too.
 enum {
     TRIAL_DONE,
+    TRIAL_INELASTIC, // the electron has scattered, and electron_lose_energy comes next
     TRIAL_AT_STEP_END,
     TRIAL_NEAR_WALL, // the flight might touch one, and has not been made
     TRIAL_PAUSED,
-    TRIAL_PROCESS, // plus the index of a process that makes particles. The electron has lost its energy and scattered
+    TRIAL_PROCESS, // plus the index of a process that makes particles. The electron has lost its energy
 };
+
+// What a trial has to allow for. Callers in a hurry pass a constant, so that the rest is not built.
+enum { FORM_MAGNETIC = 1, FORM_MIXTURE = 2, FORM_WALLS = 4 };
 
 PORTABLE Dice dice_make(uint64_t seed, uint32_t replica, uint64_t step) {
     Dice dice = {random_stream(seed, replica, 0, 0).key, (uint32_t)step};
@@ -47,8 +53,7 @@ PORTABLE Dice dice_make(uint64_t seed, uint32_t replica, uint64_t step) {
 
 // Seven rounds are the fewest with which Philox passes all of TestU01 (Salmon et al. 2011).
 PORTABLE philox4x32_ctr_t electron_random(const Electron *electron, Dice dice) {
-    philox4x32_ctr_t counter = {
-        {(uint32_t)electron->lineage, electron->draws, (uint32_t)(electron->lineage >> 32), dice.step}};
+    philox4x32_ctr_t counter = {{electron->lineage_low, electron->draws, electron->lineage_high, dice.step}};
     return philox4x32_R(7, counter, dice.key);
 }
 
@@ -56,85 +61,86 @@ typedef struct {
     Float3 shift, velocity; // at its end
     float duration;
     float bulge; // the most that it strays from the straight line between its ends
-    bool is_cut; // by the band's ceiling or the step's end, so no collision follows
-    bool ends_step;
-    uint32_t band;
 } FreeFlight;
 
-PORTABLE void flight_fall(FreeFlight *flight, const Electron *electron, float ceiling, float energy) {
-    Float3 velocity = electron->velocity, acceleration = electron->acceleration;
-    flight->velocity = float3_add_scaled(velocity, flight->duration, acceleration);
-    // The energy is convex in time, so it is highest at one end of the flight.
-    if (float3_add_dot(0, flight->velocity, flight->velocity) > ceiling) {
-        float along = float3_add_dot(0, velocity, acceleration) * electron->per_pull;
-        flight->duration = (single_rough_root(MUL_ADD(along, along, ceiling - energy)) - along) * electron->per_pull;
-        flight->velocity = float3_add_scaled(velocity, flight->duration, acceleration);
-        flight->is_cut = true;
-        flight->ends_step = false;
+// The acceleration itself turns about a magnetic field, so the velocity and the place are integrals of a rotation.
+PORTABLE FreeFlight electron_fly(const Electron *electron, const Gas *gas, uint32_t form, float time) {
+    FreeFlight flight;
+    Float3 velocity = electron->velocity;
+    flight.duration = time;
+    if (!(form & FORM_MAGNETIC)) {
+        flight.shift =
+            float3_add_scaled(electron->shift, time, float3_add_scaled(velocity, time / 2, electron->acceleration));
+        flight.velocity = float3_add_scaled(velocity, time, electron->acceleration);
+        flight.bulge = electron->pull / 8 * time * time;
+        return flight;
     }
-    flight->shift = float3_add_scaled(electron->shift, flight->duration / 2, float3_add(velocity, flight->velocity));
-    flight->bulge = electron->pull / 8 * flight->duration * flight->duration;
-}
-
-// The acceleration itself turns about the magnetic field, so the velocity and the place are integrals of a rotation.
-PORTABLE void flight_gyrate(FreeFlight *flight, const Electron *electron, const Gas *gas, float ceiling, float energy) {
-    float top_speed = single_rough_root(ceiling), speed = single_rough_root(energy);
-    float longest = (top_speed - speed) * electron->per_pull;
-    longest = longest < gas->longest_flight ? longest : gas->longest_flight;
-    if (flight->duration > longest) {
-        flight->duration = longest;
-        flight->is_cut = true;
-        flight->ends_step = false;
-    }
-    float time = flight->duration, angle = gas->turning_rate * time, q = angle * angle;
+    float angle = gas->turning_rate * time, q = angle * angle;
     Float3 turn = float3_scale(gas->gyration, time);
-    Float3 kick = float3_add_scaled(float3_cross(electron->velocity, turn), time, electron->acceleration);
+    Float3 kick = float3_add_scaled(float3_cross(velocity, turn), time, electron->acceleration);
     Float3 once = float3_cross(kick, turn), twice = float3_cross(once, turn);
     // The nth is the sum over k of (-q)^k / (2k + n)!.
     float fourth = MUL_ADD(q, MUL_ADD(q, 1.0f / 40320, -1.0f / 720), 1.0f / 24);
     float third = MUL_ADD(q, MUL_ADD(q, MUL_ADD(q, -1.0f / 362880, 1.0f / 5040), -1.0f / 120), 1.0f / 6);
     float second = MUL_ADD(-q, fourth, 0.5f);
-    flight->velocity =
-        float3_add(electron->velocity, float3_add_scaled(float3_add_scaled(kick, second, once), third, twice));
-    Float3 mean = float3_add_scaled(float3_add_scaled(electron->velocity, 0.5f, kick), third, once);
-    flight->shift = float3_add_scaled(electron->shift, time, float3_add_scaled(mean, fourth, twice));
-    flight->bulge = MUL_ADD(speed, gas->turning_rate, electron->pull) / 8 * time * time;
+    flight.velocity = float3_add(velocity, float3_add_scaled(float3_add_scaled(kick, second, once), third, twice));
+    Float3 mean = float3_add_scaled(float3_add_scaled(velocity, 0.5f, kick), third, once);
+    flight.shift = float3_add_scaled(electron->shift, time, float3_add_scaled(mean, fourth, twice));
+    flight.bulge = single_rough_root(float3_add_dot(0, kick, kick)) / 8 * time;
+    return flight;
 }
 
-PORTABLE FreeFlight electron_flight(const Electron *electron, const Gas *gas, uint32_t word) {
-    FreeFlight flight;
+// How long the electron surely stays below an energy: INFINITY or NaN if that is infinite.
+PORTABLE float electron_time_below(const Electron *electron, const Gas *gas, uint32_t form, float energy,
+                                   float ceiling) {
+    float along = float3_add_dot(0, electron->velocity, electron->acceleration) * electron->per_pull;
+    float gap = ceiling - energy;
+    if (!(form & FORM_MAGNETIC))
+        return (single_rough_root(MUL_ADD(along, along, gap)) - along) * electron->per_pull;
+    // Turning changes `along` at a bounded rate. Nor can the speed rise faster than straight down the field.
+    float top_speed = single_rough_root(ceiling);
+    float haste = MUL_ADD(gas->turning_rate * top_speed, electron->per_pull, 1.0f);
+    float turning = single_rough_ratio(gap, along + single_rough_root(MUL_ADD(along, along, haste * gap)));
+    return single_max(turning, top_speed - single_rough_root(energy)) * electron->per_pull;
+}
+
+// How long the next flight lasts, and why it ends.
+typedef struct {
+    float duration;
+    int32_t band;
+    bool collides, ends_step; // neither holds if it is cut at the band's ceiling
+} FlightPlan;
+
+PORTABLE FlightPlan electron_plan(const Electron *electron, const Gas *gas, uint32_t form, uint32_t word) {
     float energy = float3_add_dot(0, electron->velocity, electron->velocity);
-    flight.band = gas_cell(energy, GAS_BAND_BITS);
-    GasBand band = gas->bands[flight.band];
-    float free_time = single_halvings(word) * band.half_life, left = electron->left - electron->elapsed;
-    flight.is_cut = flight.ends_step = !(free_time < left);
-    flight.duration = free_time < left ? free_time : left;
-    if (gas->magnetic)
-        flight_gyrate(&flight, electron, gas, band.ceiling, energy);
-    else
-        flight_fall(&flight, electron, band.ceiling, energy);
-    return flight;
+    int32_t band = gas_cell(energy, GAS_BAND_BITS);
+    GasBand bound = {gas->bands[band].half_life, gas->bands[band].ceiling};
+    float free_time = single_halvings(word) * bound.half_life, left = electron->left - electron->elapsed;
+    float longest = electron_time_below(electron, gas, form, energy, bound.ceiling);
+    if (form & FORM_MAGNETIC)
+        longest = single_min(longest, gas->longest_flight);
+    longest = single_min(longest, left);
+    FlightPlan plan = {single_min(free_time, longest), band, free_time < longest, false};
+    plan.ends_step = !(plan.duration < left);
+    return plan;
 }
 
 PORTABLE bool flight_is_clear(const FreeFlight *flight, const Electron *electron) {
     Float3 from = electron->shift, to = flight->shift, room = electron->clearance;
-    return !(fmaxf(fabsf(from.x), fabsf(to.x)) + flight->bulge > room.x) &
-           !(fmaxf(fabsf(from.y), fabsf(to.y)) + flight->bulge > room.y) &
-           !(fmaxf(fabsf(from.z), fabsf(to.z)) + flight->bulge > room.z);
+    return !(single_max(fabsf(from.x), fabsf(to.x)) + flight->bulge > room.x) &
+           !(single_max(fabsf(from.y), fabsf(to.y)) + flight->bulge > room.y) &
+           !(single_max(fabsf(from.z), fabsf(to.z)) + flight->bulge > room.z);
 }
 
-// The first of `count` running rates that is above `draw`. The last one is.
-PORTABLE uint32_t process_search(const float *running, uint32_t count, float draw) {
-    uint32_t first = 0;
-    while (count > 1) {
-        uint32_t half = count / 2;
-        first += running[first + half - 1] <= draw ? half : 0;
-        count -= half;
-    }
-    return first;
+// The component that a trial from this band meets.
+PORTABLE int32_t gas_pick_component(const Gas *gas, int32_t band, uint32_t word) {
+    static_assert(GAS_MAX_COMPONENTS == 8, "three halvings find it");
+    int32_t index = 4 * (word > gas->shares[band * GAS_MAX_COMPONENTS + 3].last_word);
+    index += 2 * (word > gas->shares[band * GAS_MAX_COMPONENTS + index + 1].last_word);
+    return index + (word > gas->shares[band * GAS_MAX_COMPONENTS + index].last_word);
 }
 
-// Scatters isotropically in the frame of the centre of mass, where `energy` is left of the relative motion.
+// Scatters isotropically in the frame of the centre of mass. `energy` is that of the relative motion.
 PORTABLE Float3 electron_scatter(Float3 molecule, Float3 relative, float recoil, float energy, uint32_t word) {
     Float3 direction = single_direction(word), centre = float3_add_scaled(molecule, recoil, relative);
     float speed = single_root(energy), excess = float3_add_dot(-1, direction, direction);
@@ -143,65 +149,70 @@ PORTABLE Float3 electron_scatter(Float3 molecule, Float3 relative, float recoil,
                              direction);
 }
 
-// The collision, real or null, that ends a flight from this band.
-PORTABLE uint32_t electron_collide(Electron *electron, const Gas *gas, uint32_t band, philox4x32_ctr_t words,
-                                   CollisionCount *count) {
-    const GasShare *shares = gas->shares + band * gas->component_count;
-    uint32_t index = 0;
-    GasShare share = shares[0];
-    if (gas->component_count > 1)
-        while (words.v[3] > share.last_word)
-            share = shares[++index];
-    const GasComponent *component = &gas->components[index];
+// What a trial leaves for electron_lose_energy.
+typedef struct {
+    int32_t cell; // in Gas.rates
+    float draw;
+} Impact;
 
+// Makes a flight and the collision, real or null, that ends it. It has no branch, so that a CPU can make several side
+// by side; for the same reason it takes an electron that is not live, and leaves that as it is.
+PORTABLE uint32_t electron_trial(Electron *electron, const Gas *gas, uint32_t form, Dice dice, bool is_live,
+                                 Impact *impact, CollisionCount *count) {
+    philox4x32_ctr_t words = electron_random(electron, dice);
+    FlightPlan plan = electron_plan(electron, gas, form, words.v[0]);
+    FreeFlight flight = electron_fly(electron, gas, form, single_select(is_live, plan.duration, 0));
+    bool is_clear = !(form & FORM_WALLS) || flight_is_clear(&flight, electron);
+    electron->draws += is_live & is_clear;
+    electron->shift = float3_select(is_clear, flight.shift, electron->shift);
+    electron->elapsed += single_select(is_clear, flight.duration, 0);
+    Float3 velocity = float3_select(is_clear, flight.velocity, electron->velocity);
+
+    int32_t index = form & FORM_MIXTURE ? gas_pick_component(gas, plan.band, words.v[3]) : 0;
+    float rate_per_word = form & FORM_MIXTURE
+                              ? gas->shares[plan.band * GAS_MAX_COMPONENTS + index].rate_per_word
+                              : single_rough_ratio((float)(M_LN2 / GAS_DRAW_WORDS), gas->bands[plan.band].half_life);
     // A molecule is hundreds of times slower than an electron, so only the variance of its velocity has any effect.
     // Each component is therefore plus or minus the thermal speed, which also keeps the relative speed bounded.
-    Float3 molecule = float3_make(0, 0, 0), relative = electron->velocity;
-    if (gas->thermal) {
-        float speed = component->thermal_speed;
-        molecule = float3_make(single_signed(speed, words.v[0] << 31), single_signed(speed, words.v[0] << 30),
-                               single_signed(speed, words.v[0] << 29));
-        relative = float3_add_scaled(relative, -1, molecule);
-    }
+    float speed = gas->components[index].thermal_speed;
+    Float3 molecule = float3_make(single_signed(speed, words.v[0] << 31), single_signed(speed, words.v[0] << 30),
+                                  single_signed(speed, words.v[0] << 29));
+    Float3 relative = float3_add_scaled(velocity, -1, molecule);
     float energy = float3_add_dot(ELECTRON_ENERGY_FLOOR, relative, relative);
-    uint32_t bin = gas_cell(energy, GAS_BIN_BITS), end = TRIAL_DONE;
-    GasRates rates = gas->rates[index * GAS_BINS + bin];
-    float draw = (float)words.v[1] * share.rate_per_word;
-    if (!(draw < rates.total))
-        return TRIAL_DONE;
+    impact->cell = index * GAS_BINS + gas_cell(energy, GAS_BIN_BITS);
+    impact->draw = (float)(int32_t)(words.v[1] >> 1) * rate_per_word;
+    GasRates rates = {gas->rates[impact->cell].inelastic, gas->rates[impact->cell].total};
 
-    bool is_beyond = energy > component->table_end;
-    if (draw < rates.inelastic) {
-        const float *running =
-            gas->running_rates + component->first_process * GAS_BINS + bin * component->process_count;
-        uint32_t chosen = component->first_process + process_search(running, component->process_count, draw);
-        GasProcess process = gas->processes[chosen];
-        if (!(energy > process.loss))
-            return TRIAL_DONE; // the threshold lies in this bin
-        is_beyond = energy > process.table_end;
-        energy -= process.loss;
-        end = process.kind == PROCESS_EXCITATION ? (uint32_t)TRIAL_DONE : TRIAL_PROCESS + chosen;
-    }
-    count->real++;
-    count->beyond_tables += is_beyond;
-    electron->velocity = electron_scatter(molecule, relative, component->recoil, energy, words.v[2]);
-    return end;
+    bool is_real = is_live & is_clear & plan.collides & (impact->draw < rates.total);
+    bool is_inelastic = is_real & (impact->draw < rates.inelastic);
+    Float3 scattered = electron_scatter(molecule, relative, gas->components[index].recoil, energy, words.v[2]);
+    electron->velocity = float3_select(is_real, scattered, velocity);
+    count->real += is_real;
+    count->beyond_tables += is_real & !is_inelastic & (energy > gas->components[index].table_end);
+    uint32_t end = word_select(plan.ends_step, TRIAL_AT_STEP_END, TRIAL_DONE);
+    end = word_select(is_inelastic, TRIAL_INELASTIC, end);
+    return word_select(is_clear, end, TRIAL_NEAR_WALL);
 }
 
-// Makes the flight and its collision. With `checks_walls` it first tests the clearance.
-PORTABLE uint32_t electron_trial(Electron *electron, const Gas *gas, Dice dice, bool checks_walls,
-                                 CollisionCount *count) {
-    philox4x32_ctr_t words = electron_random(electron, dice);
-    FreeFlight flight = electron_flight(electron, gas, words.v[0]);
-    if (checks_walls && !flight_is_clear(&flight, electron))
-        return TRIAL_NEAR_WALL;
-    electron->draws++;
-    electron->shift = flight.shift;
-    electron->velocity = flight.velocity;
-    electron->elapsed += flight.duration;
-    if (flight.is_cut)
-        return flight.ends_step ? TRIAL_AT_STEP_END : TRIAL_DONE;
-    return electron_collide(electron, gas, flight.band, words, count);
+// Finishes an inelastic collision. If the threshold lies in the electron's bin and above its energy, that was elastic.
+PORTABLE uint32_t electron_lose_energy(Float3 *velocity, const Gas *gas, Impact impact, CollisionCount *count) {
+    const GasComponent *component = &gas->components[(uint32_t)impact.cell / GAS_BINS];
+    uint32_t chosen = 0, candidates = component->process_count;
+    const float *running =
+        gas->running_rates + (component->first_process * GAS_BINS + (uint32_t)impact.cell % GAS_BINS * candidates);
+    while (candidates > 1) {
+        uint32_t half = candidates / 2;
+        chosen += running[chosen + half - 1] <= impact.draw ? half : 0;
+        candidates -= half;
+    }
+    chosen += component->first_process;
+    GasProcess process = gas->processes[chosen];
+    float energy = float3_add_dot(ELECTRON_ENERGY_FLOOR, *velocity, *velocity);
+    if (!(energy > process.loss))
+        return TRIAL_DONE;
+    count->beyond_tables += energy > process.table_end;
+    *velocity = float3_scale(*velocity, single_rough_root(single_rough_ratio(energy - process.loss, energy)));
+    return process.kind == PROCESS_EXCITATION ? (uint32_t)TRIAL_DONE : TRIAL_PROCESS + chosen;
 }
 
 // The electron that a process frees. After an ionisation, its energy is taken from the one that caused it.

@@ -18,12 +18,15 @@ enum {
 };
 
 // The bin or the band of an energy, whatever its bits.
-PORTABLE uint32_t gas_cell(float energy, int bits) {
-    uint32_t first = (127 + GAS_LOWEST_OCTAVE) << bits, last = first + (GAS_OCTAVES << bits) - 1;
-    uint32_t cell = single_bits(energy) >> (23 - bits);
-    cell = cell < first ? first : cell;
-    return (cell > last ? last : cell) - first;
+PORTABLE int32_t gas_cell(float energy, int bits) {
+    int32_t cell = (int32_t)(single_bits(energy) >> (23 - bits)) - ((127 + GAS_LOWEST_OCTAVE) << bits);
+    int32_t last = (GAS_OCTAVES << bits) - 1;
+    cell = cell < last ? cell : last;
+    return cell > 0 ? cell : 0;
 }
+
+// The values that the draw which decides a collision can take.
+#define GAS_DRAW_WORDS 0x1p31
 
 // For a flight that starts in this band.
 typedef struct __attribute__((aligned(8))) {
@@ -34,7 +37,7 @@ typedef struct __attribute__((aligned(8))) {
 // One component's part of a band's trials. Trials are dealt by a random word.
 typedef struct __attribute__((aligned(8))) {
     uint32_t last_word;
-    float rate_per_word; // this part of the trial rate, over 2^32
+    float rate_per_word; // this part of the trial rate, over GAS_DRAW_WORDS
 } GasShare;
 
 typedef struct __attribute__((aligned(8))) {
@@ -63,14 +66,14 @@ typedef struct {
     uint32_t component_count; // 0 if the job has no gas
     GasComponent components[GAS_MAX_COMPONENTS];
     const GasBand *bands;
-    const GasShare *shares; // by band, then component
+    const GasShare *shares; // GAS_MAX_COMPONENTS for each band
     const GasRates *rates;  // by component, then bin
     const GasProcess *processes;
     // The inelastic rates, each summed with those before it: by component, then bin, then process. Rare kinds come
     // first, where floats and the random number have most resolution.
     const float *running_rates;
 
-    bool thermal, magnetic;
+    uint32_t form;        // of its trials
     Float3 gyration;      // charge / mass times the magnetic field
     float turning_rate;   // its length
     float longest_flight; // in a magnetic field

@@ -19,6 +19,13 @@
 #define GPU_UNROLLED
 #endif
 
+// Before a loop that a CPU may run as vector code whatever its pointers point to.
+#if defined(__CUDACC__) || defined(__clang__)
+#define INDEPENDENT_ITERATIONS
+#else
+#define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif
+
 // a * b + c, fused where the hardware can. The CUDA build fuses nowhere else.
 #ifdef __CUDA_ARCH__
 #define MUL_ADD(a, b, c) fma((a), (b), (c))

@@ -44,6 +44,34 @@ PORTABLE Float3 float3_cross(Float3 a, Float3 b) {
     return float3_make(MUL_ADD(a.y, b.z, -a.z * b.y), MUL_ADD(a.z, b.x, -a.x * b.z), MUL_ADD(a.x, b.y, -a.y * b.x));
 }
 
+// Both give b if a is NaN, and are one instruction.
+PORTABLE float single_min(float a, float b) {
+#ifdef __CUDA_ARCH__
+    return fminf(a, b);
+#else
+    return a < b ? a : b;
+#endif
+}
+
+PORTABLE float single_max(float a, float b) {
+#ifdef __CUDA_ARCH__
+    return fmaxf(a, b);
+#else
+    return a > b ? a : b;
+#endif
+}
+
+// To about 1e-7.
+PORTABLE float single_rough_ratio(float a, float b) {
+#ifdef __CUDA_ARCH__
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+    return a * inverse;
+#else
+    return a / b;
+#endif
+}
+
 PORTABLE uint32_t single_bits(float x) {
     uint32_t bits;
     memcpy(&bits, &x, sizeof bits);
@@ -54,6 +82,26 @@ PORTABLE float single_from_bits(uint32_t bits) {
     float x;
     memcpy(&x, &bits, sizeof x);
     return x;
+}
+
+// The first or the second. A CPU's compiler would make branches of a run of plain conditionals, and then no vector
+// code.
+PORTABLE uint32_t word_select(bool takes_first, uint32_t first, uint32_t second) {
+#ifdef __CUDA_ARCH__
+    return takes_first ? first : second;
+#else
+    uint32_t mask = -(uint32_t)takes_first;
+    return (first & mask) | (second & ~mask);
+#endif
+}
+
+PORTABLE float single_select(bool takes_first, float first, float second) {
+    return single_from_bits(word_select(takes_first, single_bits(first), single_bits(second)));
+}
+
+PORTABLE Float3 float3_select(bool takes_first, Float3 first, Float3 second) {
+    return float3_make(single_select(takes_first, first.x, second.x), single_select(takes_first, first.y, second.y),
+                       single_select(takes_first, first.z, second.z));
 }
 
 // x, negated if the top bit of `word` is set.

@@ -3,13 +3,14 @@
 // What a group leaves, because its queue was full or its launch has run long, the next pass deals out again.
 #pragma once
 
+#include "kernels/step/hands.h"
 #include "kernels/step/legs.h"
 #include "kernels/step/sources.h"
 #include "kernels/step/tiles.h"
 
 // A group makes this many rounds of trials in one step of one launch, which is some 50 ms. Ending a leg is worth
 // several.
-enum { FLIGHT_ROUNDS = (1 << 21) / GROUP_LANES, ROUNDS_PER_SERVICE = 2 };
+enum { FLIGHT_ROUNDS = HANDS == 1 ? 1 << 16 : 1 << 18, ROUNDS_PER_SERVICE = 2 };
 
 // One group's progress through a pass.
 typedef struct {
@@ -38,51 +39,39 @@ TEAM_FUNCTION uint32_t pass_look(Team team, const Swarm *swarm, Pass *pass) {
     return is_electron ? number : NO_WORK;
 }
 
-// Runs trials until a good part of the flying lanes have stopped, since ending legs costs the same for one lane as for
-// all. Gives the rounds that it made.
-TEAM_FUNCTION uint32_t pass_run_trials(const Swarm *swarm, Electron *electron, uint32_t *stop, CollisionCount *count) {
-    const Model *model = swarm->model;
-    uint32_t flying, rounds = 0;
-    group_rank(*stop == TRIAL_DONE, &flying);
-    uint32_t enough = flying * 3 / 4;
-    while (flying > enough) {
-        if (*stop == TRIAL_DONE) {
-            *stop = electron_trial(electron, &model->gas, swarm->dice, model->walls.count > 0, count);
-            if (*stop == TRIAL_DONE && electron->draws % LEG_DRAWS == 0)
-                *stop = TRIAL_PAUSED;
-        }
-        group_rank(*stop == TRIAL_DONE, &flying);
-        rounds++;
+// Ends the leg in one of each lane's hands if it has stopped, and starts the next: the same electron's, or one from the
+// queue. A tired group takes no more up.
+TEAM_FUNCTION void pass_serve(Team team, const Swarm *swarm, Pass *pass, Hands *hands, uint32_t hand, bool is_tired,
+                              CollisionCount *count) {
+    uint32_t number = hands->number[hand], stop = hands->stop[hand], newborn = NO_WORK, idle;
+    if (number != NO_WORK && stop != TRIAL_DONE) {
+        Electron electron = hands_get(hands, hand);
+        bool flies_on = leg_end(swarm, number, &electron, stop, count, &newborn);
+        pass->leaves_work |= flies_on && is_tired;
+        number = flies_on && !is_tired ? number : NO_WORK;
     }
-    return rounds;
+    pass->leaves_work |= !queue_push(&pass->queue, newborn);
+    group_rank(number == NO_WORK, &idle);
+    if (!is_tired) {
+        while (pass->queue.length < idle && pass->next < pass->end)
+            queue_push(&pass->queue, pass_look(team, swarm, pass));
+        uint32_t taken = queue_pop(&pass->queue, number == NO_WORK);
+        number = number == NO_WORK ? taken : number;
+    }
+    hands->number[hand] = number;
+    if (number != NO_WORK && stop != TRIAL_DONE)
+        hands_take(hands, hand, leg_begin(swarm, number));
 }
 
-// Gives whether the group leaves any electron flying. It takes no more up once *rounds has reached FLIGHT_ROUNDS.
+// Gives whether the group leaves any electron flying.
 TEAM_FUNCTION bool pass_run(Team team, const Swarm *swarm, Pass *pass, uint32_t *rounds, CollisionCount *count) {
-    Electron electron;
-    memset(&electron, 0, sizeof electron);
-    uint32_t number = NO_WORK, stop = TRIAL_PAUSED, idle;
+    Hands hands;
+    hands_clear(&hands);
     while (true) {
-        bool is_tired = *rounds >= FLIGHT_ROUNDS;
-        uint32_t newborn = NO_WORK;
-        if (number != NO_WORK && stop != TRIAL_DONE) {
-            bool flies_on = leg_end(swarm, number, &electron, stop, count, &newborn);
-            pass->leaves_work |= flies_on && is_tired;
-            number = flies_on && !is_tired ? number : NO_WORK;
-        }
-        pass->leaves_work |= !queue_push(&pass->queue, newborn);
-        group_rank(number == NO_WORK, &idle);
-        if (!is_tired) {
-            while (pass->queue.length < idle && pass->next < pass->end)
-                queue_push(&pass->queue, pass_look(team, swarm, pass));
-            uint32_t taken = queue_pop(&pass->queue, number == NO_WORK);
-            number = number == NO_WORK ? taken : number;
-        }
-        if (number != NO_WORK && stop != TRIAL_DONE) {
-            electron = leg_begin(swarm, number);
-            stop = TRIAL_DONE;
-        }
-        uint32_t made = pass_run_trials(swarm, &electron, &stop, count);
+        for (uint32_t hand = 0; hand < HANDS; hand++)
+            if (HANDS == 1 || hands.stop[hand] != TRIAL_DONE)
+                pass_serve(team, swarm, pass, &hands, hand, *rounds >= FLIGHT_ROUNDS, count);
+        uint32_t made = hands_run(&hands, &swarm->model->gas, swarm->dice, count);
         if (made == 0)
             break;
         *rounds += made + ROUNDS_PER_SERVICE;

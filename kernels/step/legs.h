@@ -6,8 +6,6 @@
 #include "kernels/step/family.h"
 #include "kernels/step/queue.h"
 
-// A leg ends when the electron's draws reach a multiple of this.
-enum { LEG_DRAWS = 1024 };
 #define STEP_DRAWS_MAX (UINT32_C(1) << 30)
 
 // What is the same for all the electrons in a step. They are numbered: first the ancestors, then the births.
@@ -56,9 +54,9 @@ TEAM_FUNCTION Float3 walls_clearance(const Walls *walls, Vector point) {
         const Wall *wall = &walls->sides[i];
         bool is_radial = wall->axis == WALL_RADIAL;
         float gap = (float)-wall_excess(walls, wall, point) * (is_radial ? 0.577f : 0.9999f);
-        clearance.x = is_radial || wall->axis == 0 ? fminf(clearance.x, gap) : clearance.x;
-        clearance.y = is_radial || wall->axis == 1 ? fminf(clearance.y, gap) : clearance.y;
-        clearance.z = is_radial || wall->axis == 2 ? fminf(clearance.z, gap) : clearance.z;
+        clearance.x = is_radial || wall->axis == 0 ? single_min(clearance.x, gap) : clearance.x;
+        clearance.y = is_radial || wall->axis == 1 ? single_min(clearance.y, gap) : clearance.y;
+        clearance.z = is_radial || wall->axis == 2 ? single_min(clearance.z, gap) : clearance.z;
     }
     return clearance;
 }
@@ -79,11 +77,12 @@ TEAM_FUNCTION Electron leg_begin(const Swarm *swarm, uint32_t number) {
     electron.pull = single_root(float3_add_dot(1e-30f, strength, strength)) * (float)fabs(model->gas.charge_to_mass);
     electron.per_pull = 1 / electron.pull;
     electron.elapsed = 0;
-    electron.left = fmaxf((float)(model->step - *traveller.time), 0.0f);
+    electron.left = single_max((float)(model->step - *traveller.time), 0.0f);
     electron.clearance = float3_make(0, 0, 0);
     if (model->walls.count > 0)
         electron.clearance = walls_clearance(&model->walls, vector_load(particle->position));
-    electron.lineage = particle->id;
+    electron.lineage_low = (uint32_t)particle->id;
+    electron.lineage_high = (uint32_t)(particle->id >> 32);
     electron.draws = *traveller.fate - FATE_FLYING;
     return electron;
 }
@@ -108,7 +107,9 @@ TEAM_FUNCTION void leg_land(Electron *electron, Landing *landing) {
 // Makes the trial that the clearance did not allow, or as much of its flight as lies before a wall.
 TEAM_FUNCTION uint32_t leg_pass_wall(const Swarm *swarm, Electron *electron, Landing *landing, CollisionCount *count) {
     const Model *model = swarm->model;
-    FreeFlight free = electron_flight(electron, &model->gas, electron_random(electron, swarm->dice).v[0]);
+    const Gas *gas = &model->gas;
+    FlightPlan plan = electron_plan(electron, gas, gas->form, electron_random(electron, swarm->dice).v[0]);
+    FreeFlight free = electron_fly(electron, gas, gas->form, plan.duration);
     Motion end = {vector_add(landing->motion.position, float3_widen(free.shift)), float3_widen(free.velocity)};
     Flight flight = {landing->motion, end, free.duration};
     Crossing crossing = walls_first_crossing(&model->walls, &flight, false);
@@ -117,7 +118,10 @@ TEAM_FUNCTION uint32_t leg_pass_wall(const Swarm *swarm, Electron *electron, Lan
     bool lies_on_wall = crossing.wall && crossing.wall->reflects && crossing.time < flight.duration / 1024 &&
                         vector_dot(flight.start.velocity, normal) <= 0;
     if (!crossing.wall || lies_on_wall) {
-        uint32_t stop = electron_trial(electron, &model->gas, swarm->dice, false, count);
+        Impact impact;
+        uint32_t stop = electron_trial(electron, gas, gas->form & ~FORM_WALLS, swarm->dice, true, &impact, count);
+        if (stop == TRIAL_INELASTIC)
+            stop = electron_lose_energy(&electron->velocity, gas, impact, count);
         leg_land(electron, landing);
         if (!walls_mirror(&model->walls, &landing->motion))
             tally_fault(swarm->tally, FAULT_TOO_MANY_BOUNCES, 0);
@@ -126,12 +130,7 @@ TEAM_FUNCTION uint32_t leg_pass_wall(const Swarm *swarm, Electron *electron, Lan
     }
 
     electron->draws++;
-    free.duration = (float)crossing.time;
-    if (model->gas.magnetic)
-        flight_gyrate(&free, electron, &model->gas, INFINITY, 0);
-    else
-        flight_fall(&free, electron, INFINITY, 0);
-    Vector velocity = float3_widen(free.velocity);
+    Vector velocity = float3_widen(electron_fly(electron, gas, gas->form, (float)crossing.time).velocity);
     landing->motion.position = crossing.position;
     landing->motion.velocity = crossing.wall->reflects ? wall_bounce(velocity, normal) : velocity;
     landing->time += crossing.time;
