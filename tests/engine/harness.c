@@ -1,6 +1,7 @@
 #include "tests/engine/harness.h"
 
 #include "client/input/job_yaml.h"
+#include "client/input/lxcat.h"
 #include "proto/fields.h"
 
 #include <string.h>
@@ -56,9 +57,16 @@ static bool take_record(void *context, const Nbody__Record *record) {
 
 static Nbody__Job *parse(const char *yaml) {
     g_autoptr(GError) error = NULL;
-    Nbody__Job *job = job_from_yaml(yaml, &error);
+    g_autoptr(JobDraft) draft = job_draft_parse(yaml, strlen(yaml), "job", &error);
     g_assert_no_error(error);
-    return job;
+    const Nbody__Gas *gas = draft->job->gas;
+    for (size_t i = 0; gas && i < gas->n_components && !error; i++)
+        if (gas->components[i]->file)
+            lxcat_read(gas->components[i]->file, gas->components[i], &error);
+    if (!error)
+        job_draft_resolve(draft, &error);
+    g_assert_no_error(error);
+    return g_steal_pointer(&draft->job);
 }
 
 Run *run_create(Device *device, const char *yaml, const Particle *rows, uint64_t memory_limit) {

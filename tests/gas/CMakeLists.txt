@@ -1,0 +1,20 @@
+# Model gases; the benchmark uses them too.
+add_library(nbody_gases STATIC gases.c)
+target_link_libraries(nbody_gases PUBLIC nbody_fuzzing)
+
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  string(REPLACE test_ gas_ name ${name})
+  nbody_test_program(${name} ${source} nbody_gases nbody_suite)
+  nbody_test(${name}_cpu ${name} cpu)
+  if(NOT name STREQUAL gas_lxcat)
+    nbody_test(${name}_cuda ${name} cuda)
+  endif()
+endforeach()
+target_link_libraries(gas_lxcat PRIVATE nbody_client)
+
+nbody_test_program(gas_references references.c nbody_gases nbody_harness nbody_client)
+add_dependencies(gas_references nbody nbodyd nbody-worker)
+nbody_test(gas_references_cpu gas_references $<TARGET_FILE:nbody> cpu)
+nbody_test(gas_references_cuda gas_references $<TARGET_FILE:nbody> cuda)

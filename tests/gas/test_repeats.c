@@ -1,0 +1,101 @@
+// A job with a gas gives the same bytes, however it is run.
+#include "tests/engine/suite.h"
+#include "tests/gas/gases.h"
+
+// It grows from a few electrons through every size of team to its limit.
+#define BUSY                                                                                                           \
+    "{seed: 1, time: {step: 8 ps, steps: 36}, interaction: {law: coulomb, softening: 1 um, solver: %s},"               \
+    " gas: {density: 2.5e25, temperature: 300, sharing: opal, components: [{name: Ar, fraction: 0.8},"                 \
+    " {name: Triatomic, file: gases, fraction: 0.1}, {name: Diatomic, file: gases, fraction: 0.1}],"                   \
+    " penning: {from: Diatomic, to: Triatomic, probability: 0.5}},"                                                    \
+    " species: {dust: {mass: 1 u, charge: 1 e}}, field: {electric: [0, 0, -8e6], magnetic: [3, 0, 0]},"                \
+    " particles: [{species: electron, count: 4}, {species: dust}], sources: [{species: electron, per_time: 1e11}],"    \
+    " walls: {z: {max: 45 um, kind: absorb}, x: {min: -3 um, max: 3 um, kind: reflect}},"                              \
+    " population: {limit: 6001, at_limit: resample}, output: {absorbed: true, swarm_after: 50 ps}}"
+
+static Run *start(Device *device, const char *solver) {
+    g_autofree char *yaml = g_strdup_printf(BUSY, solver);
+    return run_create(device, yaml, NULL, 0);
+}
+
+static GBytes *summary_of(const Run *run) {
+    Nbody__Progress progress = *engine_progress(run->engine);
+    progress.running = 0;
+    uint8_t *bytes = g_malloc(nbody__progress__get_packed_size(&progress));
+    return g_bytes_new_take(bytes, nbody__progress__pack(&progress, bytes));
+}
+
+static void assert_same(const Run *run, const Run *plain) {
+    g_autoptr(GBytes) summary = summary_of(run), expected = summary_of(plain);
+    assert_true(run_same(run, plain));
+    assert_true(g_bytes_equal(summary, expected));
+}
+
+static Run *plain_run(const char *solver) {
+    Run *run = start(suite_device, solver);
+    run_complete(run, UINT64_MAX);
+    assert_done(run);
+    assert_true(run->absorbed->len > 0 && run_series(run, -1, "anion") > 0 && run_series(run, -1, "ion") > 6001);
+    return run;
+}
+
+static void across_batch_sizes_and_thread_counts(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) plain = plain_run("direct");
+    for (int threads = 1; threads <= 3; threads += 2) {
+        Device *device = harness_open(suite_backend, threads);
+        Run *run = start(device, "direct");
+        run_complete(run, threads);
+        assert_same(run, plain);
+        run_free(run);
+        device_close(device);
+    }
+}
+
+static void across_checkpoints(void **state G_GNUC_UNUSED) {
+    const char *solvers[] = {"direct", "tree"};
+    for (size_t i = 0; i < G_N_ELEMENTS(solvers); i++) {
+        g_autoptr(Run) plain = plain_run(solvers[i]);
+        g_autoptr(Run) run = start(suite_device, solvers[i]);
+        while (run->status == ENGINE_RUNNING) {
+            run_reload(run, suite_device, NULL);
+            run->status = engine_advance(run->engine, 1, 5, &run->host, &run->error);
+        }
+        run_complete(run, 1);
+        assert_same(run, plain);
+    }
+}
+
+static bool count_down(void *context) {
+    return --*(int *)context > 0;
+}
+
+static bool drop_record(void *context G_GNUC_UNUSED, const Nbody__Record *record G_GNUC_UNUSED) {
+    return true;
+}
+
+// Each electron makes more trials in the step than one launch does.
+static void when_a_long_step_is_interrupted(void **state G_GNUC_UNUSED) {
+    const char *yaml = "{seed: 1, time: {step: 1.5 us, steps: 1}, interaction: {law: none}, field: {electric: [0, 0,"
+                       " -5e4]}, particles: [{species: electron, count: 3}], gas: " MODEL_GAS(Maxwell, 300, "") "}";
+    g_autoptr(Run) plain = run_job(suite_device, NULL, "%s", yaml);
+    assert_done(plain);
+    assert_near((double)engine_progress(plain->engine)->collisions / (3 * 1.5e-6 * 10 * UNIT_RATE), 1, 0.003);
+
+    g_autoptr(Run) run = run_create(suite_device, yaml, NULL, 0);
+    int heartbeats = 3;
+    EngineHost host = {drop_record, count_down, &heartbeats};
+    assert_int_equal(engine_advance(run->engine, 100, UINT64_MAX, &host, NULL), ENGINE_INTERRUPTED);
+    assert_int_equal(engine_progress(run->engine)->steps, 0);
+    run_complete(run, UINT64_MAX);
+    assert_same(run, plain);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(across_batch_sizes_and_thread_counts),
+        cmocka_unit_test(across_checkpoints),
+        cmocka_unit_test(when_a_long_step_is_interrupted),
+    };
+    gases_enter_folder();
+    return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));
+}
