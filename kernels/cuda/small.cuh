@@ -37,7 +37,7 @@ TEAM_FUNCTION void small_copy_particles(const Model *model, const System *to, co
 // A step that outgrows shared memory is done again in the system's own buffers.
 TEAM_FUNCTION void small_step(const Model *model, System *system, const Order *order) {
     __shared__ SmallSystem small;
-    const Team team = {threadIdx.x / GROUP_LANES, SMALL_THREADS / GROUP_LANES, threadIdx.x % GROUP_LANES, REACH_BLOCK};
+    const Team team = {threadIdx.x / GROUP_LANES, SMALL_THREADS / GROUP_LANES, threadIdx.x % GROUP_LANES, false};
     if (team_leads(team)) {
         small.system = *system;
         small_use_buffers(&small.system, small, count_min(system->room.slots, SMALL_SLOTS));
