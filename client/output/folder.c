@@ -222,7 +222,12 @@ static char *enlist(Folder *folder, const char *name, GError **error) {
         refuse_system(error, "write", folder->list_path);
         return NULL;
     }
-    return g_build_filename(folder->path, name, NULL);
+    g_autofree char *path = g_build_filename(folder->path, name, NULL), *parent = g_path_get_dirname(path);
+    if (g_mkdir_with_parents(parent, 0777) != 0) {
+        refuse_system(error, "write", path);
+        return NULL;
+    }
+    return g_steal_pointer(&path);
 }
 
 // Removing first means that a link is replaced, and never written through.
@@ -230,8 +235,7 @@ char *folder_take(Folder *folder, const char *name, GError **error) {
     g_autofree char *path = enlist(folder, name, error);
     if (!path)
         return NULL;
-    g_autofree char *parent = g_path_get_dirname(path);
-    if (g_mkdir_with_parents(parent, 0777) != 0 || (unlink(path) != 0 && errno != ENOENT)) {
+    if (unlink(path) != 0 && errno != ENOENT) {
         refuse_system(error, "write", path);
         return NULL;
     }

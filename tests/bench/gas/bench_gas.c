@@ -3,6 +3,7 @@
 // Rates are real collisions over the job's whole running time. The CPU runs on one thread unless OMP_NUM_THREADS is
 // set.
 #include "tests/engine/harness.h"
+#include "tests/gas/gases.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -47,6 +48,10 @@ static void bench_variants(void) {
     time_swarm(", 293 K", swarm_size(), 2e-11, FIELD ", gas: {density: 2.5e25, temperature: 293, components: [Ar]}",
                "");
     time_swarm(", 2 T", swarm_size(), 2e-11, "field: {electric: [0, 0, -5e6], magnetic: [2, 0, 0]}, " ARGON, "");
+    time_swarm(", 101 processes in 3 gases", swarm_size(), 2e-11,
+               FIELD ", gas: {density: 2.5e25, temperature: 293, components: [{name: Ar, fraction: 0.7},"
+                     " {name: Triatomic, file: gases, fraction: 0.2}, {name: Diatomic, file: gases, fraction: 0.1}]}",
+               "");
 }
 
 static void bench_sizes(void) {
@@ -95,6 +100,7 @@ int main(int argc, char **argv) {
         g_printerr("usage: bench_gas cpu|cuda [swarm|variants|sizes|gap|avalanche]...; cuda needs a GPU\n");
         return 2;
     }
+    gases_enter_folder();
     on_gpu = strcmp(argv[1], "cuda") == 0;
     printf("%s\n", device_name(device));
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
