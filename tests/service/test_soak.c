@@ -82,7 +82,11 @@ static void check_the_counts(Soak *soak) {
     for (size_t i = 0; i < status->n_jobs; i++)
         jobs += status->jobs[i];
     assert_int_equal(jobs, soak->job_count);
-    assert_in_range(status->jobs[STATE(RUNNING)], 0, status->n_devices);
+    // A job that has left its device is shown as running until its end is stored.
+    uint64_t on_devices = 0;
+    for (size_t i = 0; i < status->n_devices; i++)
+        on_devices += status->devices[i]->has_job;
+    assert_true(status->jobs[STATE(RUNNING)] >= on_devices);
     assert_int_equal(status->jobs[STATE(FAILED)], 0);
 }
 
