@@ -45,7 +45,7 @@ bool cuda_run(Device *base, Operation operation, System *system, const Order *or
     Launch shape = {1, TEAM_THREADS, order->sums_forces ? TEAM_THREADS * GATHER_SHARED_PER_THREAD : 0};
     if (order->most > (order->sums_forces ? ONE_BLOCK_MOST_WITH_FORCES : ONE_BLOCK_MOST)) {
         // A block fills a multiprocessor's registers, so there is at most one on each.
-        uint32_t wanted = order->most / (order->sums_forces ? PER_BLOCK : 128);
+        uint32_t wanted = order->most / (order->sums_forces ? PER_BLOCK : 128U);
         shape.blocks = CLAMP(wanted, 1, (uint32_t)device->properties.multiProcessorCount);
         shape.cooperative = true;
     }
