@@ -30,7 +30,8 @@ PORTABLE float softened_square(const float *offset, float softening_squared) {
 typedef struct {
     Cell cell;
     float softening_squared;
-    float allowance;
+    float per_allowance;
+    float worst;          // of the errors that it has accepted
     float opening_radius; // a source that is too near is opened if it is larger than this, and left for later if not
 } Target;
 
@@ -38,12 +39,14 @@ PORTABLE Target target_for(const Tree *tree, uint32_t layer, uint32_t index) {
     Target target;
     target.cell = tree->cells[index];
     target.softening_squared = (float)tree->state->softening_squared;
-    target.allowance = 0;
+    target.per_allowance = target.worst = 0;
     target.opening_radius = target.cell.radius * (layer == 0 ? tree->accuracy.open_leaf : tree->accuracy.open);
     return target;
 }
 
-PORTABLE Target target_at(Target leaf, Body body) {
+PORTABLE Target target_at(Target leaf, Body body, uint32_t place) {
+    leaf.cell.first = place;
+    leaf.cell.end = place + 1;
     leaf.cell.x = body.x;
     leaf.cell.y = body.y;
     leaf.cell.z = body.z;
@@ -51,26 +54,40 @@ PORTABLE Target target_at(Target leaf, Body body) {
     return leaf;
 }
 
-// Sets the locals, which start at 0, and gives the sources.
-PORTABLE Sources target_inherit(const Tree *tree, int order, uint32_t layer, const Target *target, uint32_t index,
-                                float *locals) {
-    if (layer + 1 == tree->state->top)
-        return sources_of_layer(tree, layer + 1);
-    uint32_t parent_index = tree->notes[index].parent;
-    Cell parent = tree->cells[parent_index];
-    float unit = reciprocal_or_zero(parent.radius), offset[3];
-    cell_seen_from(&target->cell, parent.x, parent.y, parent.z, offset);
+// The layer where the descent starts is handed neither lists nor locals.
+PORTABLE bool layer_inherits(const Tree *tree, uint32_t layer) {
+    return layer < tree_start_layer(tree->state->top);
+}
+
+PORTABLE Sources sources_inherited(const Tree *tree, uint32_t layer, uint32_t index) {
+    return layer_inherits(tree, layer) ? sources_of_cell(tree, LIST_DEFERRED, tree->notes[index].parent)
+                                       : sources_of_layer(tree, tree->state->top);
+}
+
+PORTABLE float worst_inherited(const Tree *tree, uint32_t layer, uint32_t index) {
+    return layer_inherits(tree, layer) ? tree->notes[tree->notes[index].parent].worst : 0;
+}
+
+// The top layer is too coarse to estimate a field from.
+PORTABLE Sources sources_to_estimate(const Tree *tree, uint32_t layer, Sources inherited) {
+    return layer_inherits(tree, layer) ? inherited : sources_of_layer(tree, layer + 1);
+}
+
+// Starts a child's locals from its parent's, which it spoils.
+PORTABLE void locals_hand_down(const Tree *tree, const Cell *parent, uint32_t child, float *locals) {
+    const Cell *cell = &tree->cells[child];
+    float unit = reciprocal_or_zero(parent->radius), offset[3];
+    cell_seen_from(cell, parent->x, parent->y, parent->z, offset);
     float y[3] = {offset[0] * unit, offset[1] * unit, offset[2] * unit};
-    quads_load(local_quads(tree, order, parent_index), 1, LOCAL_TERMS(order), locals);
-    locals_shift(order, parent.radius, y, locals);
-    expansion_rescale(LOCAL_TERMS(order), 1, target->cell.radius * unit, locals);
-    return sources_in(tree, tree->notes[parent_index].list);
+    locals_shift(parent->radius, y, locals);
+    expansion_rescale(LOCAL_TERMS, 1, cell->radius * unit, locals);
+    quads_store(local_quads(tree, child), 1, LOCAL_TERMS, locals);
 }
 
 // Adds the gradient of the potential at a target's centre, were a source a uniform ball.
-PORTABLE void estimate_add(const Tree *tree, int order, const Target *target, uint32_t index, float *gradient) {
+PORTABLE void estimate_add(const Tree *tree, const Target *target, uint32_t index, float *gradient) {
     const Cell *source = &tree->cells[index];
-    float offset[3], strength = multipole_quad(tree, order, index, 0)->term[0];
+    float offset[3], strength = multipole_quad(tree, index, 0)->term[0];
     cell_seen_from(&target->cell, source->x, source->y, source->z, offset);
     float square = squared_length(offset), radius = source->radius;
     square = (square > radius * radius ? square : radius * radius) + target->softening_squared;
@@ -81,50 +98,43 @@ PORTABLE void estimate_add(const Tree *tree, int order, const Target *target, ui
 }
 
 // The field in a cell is about that at its centre, plus that of its own bodies at its edge.
-PORTABLE float target_allowance(const Tree *tree, uint32_t layer, const Target *target, const float *gradient) {
+PORTABLE float target_per_allowance(const Tree *tree, const Target *target, const float *gradient) {
     float square = MUL_ADD(target->cell.radius, target->cell.radius, target->softening_squared);
     float inverse = square > LEAST_SQUARE ? inverse_root(square) : 0;
     float own = target->cell.size * inverse * inverse * (target->cell.radius * inverse);
-    float share = tree->accuracy.share;
-    for (uint32_t below = 0; below < layer; below++)
-        share *= tree->accuracy.tightening;
-    return share *
-           (tree->accuracy.own * own + (fabsf(gradient[0]) + fabsf(gradient[1]) + fabsf(gradient[2])) * (2.0F / 3));
+    float unit = reciprocal_or_zero(own + fabsf(gradient[0]) + fabsf(gradient[1]) + fabsf(gradient[2]));
+    float scaled[3] = {gradient[0] * unit, gradient[1] * unit, gradient[2] * unit};
+    float field = MUL_ADD(tree->accuracy.own * own, unit, sqrtf(squared_length(scaled)));
+    float bodies = (float)(target->cell.end - target->cell.first);
+    return unit > 0 ? unit * sqrtf(bodies) / (tree->accuracy.share * field) : INFINITY;
 }
 
 // `offset` is the target's centre, seen from the source's.
-PORTABLE bool target_accepts(const Tree *tree, int order, const Target *target, const Cell *source,
-                             const float *offset) {
+PORTABLE bool target_accepts(const Tree *tree, int order, Target *target, const Cell *source, const float *offset) {
     float radius = target->cell.radius, reach = radius + source->radius;
     float square = softened_square(offset, target->softening_squared);
+    float inverse = inverse_root(square), inverse_square = inverse * inverse;
+    float ratio = MUL_ADD(radius * tree->accuracy.ta, radius, source->radius * source->radius) * inverse_square;
+    float share = ratio * ratio * (order == ORDER ? ratio : 1), width = reach * reach * inverse_square;
+    float error = source->size * inverse_square * share;
     if (square <= LEAST_SQUARE)
         return reach == 0 && squared_length(offset) == 0;
-    float inverse = inverse_root(square), inverse_square = inverse * inverse;
-    float ratio =
-        MUL_ADD(radius * tree->accuracy.ta, radius, source->radius * (source->radius + tree->accuracy.tb * radius)) *
-        inverse_square;
-    float error = source->size * inverse_square;
-    float many = radius * radius / (source->radius * source->radius + 1e-37F);
-    error *= many < 1 ? 1 : many < tree->accuracy.tg ? many : tree->accuracy.tg;
-    UNROLLED for (int power = 0; power + 1 < order; power += 2) {
-        error *= ratio;
-    }
-    if (order % 2)
-        error *= ratio > 0 ? ratio * inverse_root(ratio) : 0;
-    return reach * reach < tree->accuracy.widest * square &&
-           (error <= target->allowance || ratio < tree->accuracy.narrowest);
+    bool allowed = error * target->per_allowance <= 1 - tree->accuracy.tg * width || share < tree->accuracy.negligible;
+    bool accepts = allowed && width < tree->accuracy.widest;
+    target->worst = accepts && error > target->worst ? error : target->worst;
+    return accepts;
 }
 
 typedef enum { VERDICT_IGNORE, VERDICT_ACCEPT, VERDICT_OPEN, VERDICT_DEFER } Verdict;
 
 // No cell is accepted by one that it holds, so no body ever acts on itself. A leaf is not in its own list.
-PORTABLE Verdict target_judge(const Tree *tree, int order, uint32_t layer, const Target *target, const Cell *source,
+PORTABLE Verdict target_judge(const Tree *tree, uint32_t layer, Target *target, const Cell *source,
                               const float *offset) {
     if (source->first == target->cell.first && source->end == target->cell.end)
         return layer == 0 ? VERDICT_IGNORE : VERDICT_DEFER;
     if (source->first <= target->cell.first && source->end >= target->cell.end)
         return VERDICT_OPEN;
-    if (target_accepts(tree, order, target, source, offset))
+    if (target_accepts(tree, ORDER, target, source, offset))
         return VERDICT_ACCEPT;
     return source->radius > target->opening_radius && !cell_is_leaf(source) ? VERDICT_OPEN : VERDICT_DEFER;
 }
@@ -133,7 +143,7 @@ PORTABLE Verdict target_judge(const Tree *tree, int order, uint32_t layer, const
 // Coincident cells exert no force on each other, and with no softening they have no potential either.
 PORTABLE void lanes_load_source(const Tree *tree, int order, uint32_t index, const Target *target, const float *offset,
                                 int lane, Separation *separation, Lanes *multipoles) {
-    float square = softened_square(offset, target->softening_squared), terms[MULTIPOLE_TERMS_MAX];
+    float square = softened_square(offset, target->softening_squared), terms[MULTIPOLE_TERMS];
     float inverse = square > 0x1p-126F ? inverse_root(square) : 0;
     UNROLLED for (int axis = 0; axis < 3; axis++) {
         LANE(separation->direction[axis], lane) = offset[axis] * inverse;
@@ -143,49 +153,7 @@ PORTABLE void lanes_load_source(const Tree *tree, int order, uint32_t index, con
     LANE(separation->inverse, lane) = inverse;
     LANE(separation->inverse_square, lane) = square > LEAST_SQUARE ? inverse * inverse : 0;
     multipoles_load(tree, order, index, terms);
-    UNROLLED for (int term = 0; term < MULTIPOLE_TERMS(order); term++) {
+    UNROLLED for (int term = 0; term < TERMS_BELOW(order); term++) {
         LANE(multipoles[term], lane) = terms[term];
     }
-}
-
-// Near pairs are summed in fp32, on coordinates measured from the leaf's centre. If one is closer than this squared
-// distance, it has lost too many digits or may have overflowed, and the leaf is summed again in fp64.
-PORTABLE float leaf_least_square(const Tree *tree, const Cell *leaf) {
-    float least = leaf->radius * tree->accuracy.resolution;
-    return MUL_ADD(least, least, 0x1p-68F);
-}
-
-// False where the leaf's own pairs are sure to fail that test.
-PORTABLE bool leaf_may_be_quick(const Tree *tree, const Target *leaf) {
-    return leaf_least_square(tree, &leaf->cell) <=
-               4 * leaf->cell.radius * leaf->cell.radius + leaf->softening_squared ||
-           (leaf->cell.end - leaf->cell.first == 1 && isfinite(tree->accuracy.resolution));
-}
-
-// Where a body of no strength is put to fill a vector: far outside any tree.
-#define PADDING_DISTANCE 0x1p24F
-
-PORTABLE void body_add_precisely(const Tree *tree, uint32_t place, uint32_t first, uint32_t end, Field *sum) {
-    Body body = tree->bodies[place];
-    double softening_squared = tree->state->softening_squared;
-    for (uint32_t index = first; index < end; index++) {
-        Body other = tree->bodies[index];
-        pair_add_fp64(body.x - other.x, body.y - other.y, body.z - other.z, index == place ? 0 : other.strength,
-                      softening_squared, &sum->x, &sum->y, &sum->z, &sum->potential);
-    }
-}
-
-// Adds the leaf's locals, and `distant`, the locals of the body as a point, to its pairs' sum, and hands that over.
-PORTABLE void body_finish(const Tree *tree, int order, const Cell *leaf, const float *locals, uint32_t place,
-                          Field near, const float *distant) {
-    Body body = tree->bodies[place];
-    float offset[3], far[4], unit = -reciprocal_or_zero(leaf->radius);
-    cell_seen_from(leaf, body.x, body.y, body.z, offset);
-    float y[3] = {offset[0] * unit, offset[1] * unit, offset[2] * unit};
-    locals_evaluate(order, leaf->radius, y, locals, far);
-    double field_unit = tree->state->field_unit;
-    Field field = {(near.x - (far[1] + distant[1])) * field_unit, (near.y - (far[2] + distant[2])) * field_unit,
-                   (near.z - (far[3] + distant[3])) * field_unit,
-                   (near.potential + (far[0] + distant[0])) * tree->state->potential_unit};
-    tree->task->fields[tree->origins[place]] = field;
 }

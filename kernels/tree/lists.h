@@ -1,4 +1,4 @@
-// The lists of sources that cells hand down. Where a list lies depends on timing; what it holds does not.
+// The lists of sources that cells keep. Where a list lies depends on timing; what it holds does not.
 #pragma once
 
 #include "kernels/tree/tree.h"
@@ -7,49 +7,63 @@
 enum { CHUNK_PREVIOUS, CHUNK_COUNT, CHUNK_HEADER };
 
 // Reserves a chunk for `count` sources after `previous`. Gives NO_LIST, and fails the evaluation, if there is no room.
-PORTABLE uint32_t list_extend(const Tree *tree, uint32_t previous, uint32_t count) {
+PORTABLE uint32_t list_extend(const Tree *tree, ListKind kind, uint32_t previous, uint32_t count) {
     unsigned long long words = CHUNK_HEADER + count;
 #ifdef __CUDA_ARCH__
-    unsigned long long chunk = atomicAdd(&tree->state->list_words, words);
+    unsigned long long chunk = atomicAdd(&tree->state->asked[kind].now, words);
 #else
-    unsigned long long chunk = __atomic_fetch_add(&tree->state->list_words, words, __ATOMIC_RELAXED);
+    unsigned long long chunk = __atomic_fetch_add(&tree->state->asked[kind].now, words, __ATOMIC_RELAXED);
 #endif
-    if (chunk + words > tree->room.list_words) {
+    if (chunk + words > tree->room.list_words[kind]) {
         tree->task->failure = 1;
         return NO_LIST;
     }
-    tree->lists[chunk + CHUNK_PREVIOUS] = previous;
-    tree->lists[chunk + CHUNK_COUNT] = count;
+    tree->lists[kind][chunk + CHUNK_PREVIOUS] = previous;
+    tree->lists[kind][chunk + CHUNK_COUNT] = count;
     return (uint32_t)chunk;
+}
+
+PORTABLE unsigned long long lists_need(const TreeState *state, ListKind kind) {
+    return state->asked[kind].now > state->asked[kind].most ? state->asked[kind].now : state->asked[kind].most;
+}
+
+// The lists of a kind stay as they are until the next of that kind is made.
+PORTABLE void lists_drop(const Tree *tree, ListKind kind) {
+    tree->state->asked[kind].most = lists_need(tree->state, kind);
+    tree->state->asked[kind].now = 0;
 }
 
 // A run of sources: a chunk, or a whole layer. One with no sources ends a list.
 typedef struct {
-    uint32_t first, count; // in Tree.lists if `listed`, else in Tree.cells
+    const uint32_t *words; // that hold the chunk, or NULL
+    uint32_t first, count; // in those, or else in Tree.cells
     uint32_t previous;
-    bool listed;
 } Sources;
 
-PORTABLE Sources sources_in(const Tree *tree, uint32_t chunk) {
-    Sources run = {0, 0, NO_LIST, true};
+PORTABLE Sources sources_in_chunk(const uint32_t *words, uint32_t chunk) {
+    Sources run = {words, 0, 0, NO_LIST};
     if (chunk != NO_LIST) {
         run.first = chunk + CHUNK_HEADER;
-        run.count = tree->lists[chunk + CHUNK_COUNT];
-        run.previous = tree->lists[chunk + CHUNK_PREVIOUS];
+        run.count = words[chunk + CHUNK_COUNT];
+        run.previous = words[chunk + CHUNK_PREVIOUS];
     }
     return run;
 }
 
+PORTABLE Sources sources_of_cell(const Tree *tree, ListKind kind, uint32_t cell) {
+    return sources_in_chunk(tree->lists[kind], tree->notes[cell].lists[kind]);
+}
+
 PORTABLE Sources sources_of_layer(const Tree *tree, uint32_t layer) {
     uint32_t first = tree_layer_first(tree, layer);
-    Sources run = {first, tree_layer_end(tree, layer) - first, NO_LIST, false};
+    Sources run = {NULL, first, tree_layer_end(tree, layer) - first, NO_LIST};
     return run;
 }
 
-PORTABLE Sources sources_after(const Tree *tree, Sources run) {
-    return sources_in(tree, run.previous);
+PORTABLE Sources sources_after(Sources run) {
+    return sources_in_chunk(run.words, run.previous);
 }
 
-PORTABLE uint32_t sources_at(const Tree *tree, Sources run, uint32_t item) {
-    return run.listed ? tree->lists[run.first + item] : run.first + item;
+PORTABLE uint32_t sources_at(Sources run, uint32_t item) {
+    return run.words ? run.words[run.first + item] : run.first + item;
 }

@@ -1,54 +1,51 @@
 #include "kernels/tree/plan.h"
 
 #include "kernels/tree/expansion.h"
+#include "kernels/tree/lists.h"
 
 TreeAccuracy tree_accuracy(double tolerance, bool precise) {
-    uint32_t order = tolerance > 2e-4 ? ORDER_LOW : ORDER_HIGH;
-    TreeAccuracy accuracy = {
-        .order = order,
-        .widest = 0.8F,
-        .narrowest = (float)pow(0.001 * tolerance, 2.0 / order),
-        .share = (float)(0.4 * tolerance),
-        .tightening = 0.65F,
+    return (TreeAccuracy){
+        .widest = 0.85F,
+        .negligible = (float)(0.001 * tolerance),
+        .share = (float)(10 * tolerance),
+        .doubt = (float)(30 * tolerance),
         .resolution = precise ? INFINITY : (float)(0x1p-24 / tolerance),
-        .cost = (float)pow(1e-3 / tolerance, 0.4),
-        .own = 0.25F,
-        .open = 1.0F,
-        .open_leaf = 0.8F,
+        .cost = (float)pow(1e-3 / tolerance, 1.0 / 3),
+        .own = 0.05F,
+        .open = 1.3F,
+        .open_leaf = 0.7F,
         .noise = 25,
-        .ta = 1.4F,
-        .tb = 0,
-        .tg = 1,
+        .ta = 2.4F,
+        .tg = 0.25F,
     };
-    return accuracy;
 }
 
-TreeRoom tree_room_for(TreeRoom room, uint32_t bodies, uint32_t order) {
-    enum { FIRST_KEY_BITS = 40, BODIES_PER_CELL = 11, SPARE_CELLS = 4096, LIST_WORDS_PER_CELL = 64 };
+TreeRoom tree_room_for(TreeRoom room, uint32_t bodies) {
+    enum { BODIES_PER_CELL = 13, SPARE_CELLS = 1024, LIST_WORDS_PER_CELL = 128 };
     room.bodies = MAX(room.bodies, bodies);
     room.cells = MAX(room.cells, room.bodies / BODIES_PER_CELL + SPARE_CELLS);
-    room.list_words =
-        MAX(room.list_words, MIN((uint64_t)room.cells * LIST_WORDS_PER_CELL * (order == ORDER_LOW ? 1 : 3), NO_LIST));
-    room.key_bits = MAX(room.key_bits, FIRST_KEY_BITS);
-    room.order = MAX(room.order, order);
+    for (int kind = 0; kind < LIST_KINDS; kind++)
+        room.list_words[kind] = MAX(room.list_words[kind], MIN((uint64_t)room.cells * LIST_WORDS_PER_CELL, NO_LIST));
     return room;
 }
 
 TreeRoom tree_room_after(TreeRoom room, const TreeState *state) {
-    // The sort takes a pass for each 8 bits, and most trees need few of them.
-    static const uint32_t key_bits[] = {48, KEY_WORD_BITS, 2 * KEY_WORD_BITS, KEY_BITS};
-    if (state->lacks_key_bits) {
-        size_t next = 0;
-        while (next + 1 < G_N_ELEMENTS(key_bits) && key_bits[next] <= room.key_bits)
-            next++;
-        room.key_bits = key_bits[next];
-    }
     if (state->cells_wanted)
         room.cells = state->cells_wanted + state->cells_wanted / 4;
-    // A list that was lost is not handed down, so the need is greater than what was asked.
-    if (state->list_words > room.list_words)
-        room.list_words = MIN(state->list_words + state->list_words / 2, NO_LIST);
+    // A list that was lost is not handed down, so the need may be greater than what was asked.
+    for (ListKind kind = 0; kind < LIST_KINDS; kind++)
+        if (lists_need(state, kind) > room.list_words[kind])
+            room.list_words[kind] = MIN(lists_need(state, kind) / 4 * 5, NO_LIST);
     return room;
+}
+
+uint32_t tree_key_bits_after(uint32_t bits) {
+    // The sort takes a pass for each 8 bits, and most trees need few of them.
+    static const uint32_t choices[] = {16, 24, 32, 40, 48, KEY_WORD_BITS, 2 * KEY_WORD_BITS, KEY_BITS};
+    size_t next = 0;
+    while (next + 1 < G_N_ELEMENTS(choices) && choices[next] <= bits)
+        next++;
+    return choices[next];
 }
 
 uint32_t tree_mark_words(uint32_t most) {
@@ -70,20 +67,25 @@ size_t tree_lay_out(Tree *tree, char *block) {
     TreeRoom room = tree->room;
     size_t used = 0;
     tree->state = take(block, &used, 1, sizeof *tree->state);
-    for (uint32_t word = 0; word < KEY_WORDS; word++)
-        tree->keys[word] = take(block, &used, word < MAX(2, tree_key_words(tree)) ? room.bodies : 0, sizeof(uint64_t));
-    tree->sorted = take(block, &used, room.bodies, sizeof *tree->sorted);
-    tree->origins = take(block, &used, room.bodies, sizeof *tree->origins);
-    tree->bodies = take(block, &used, room.bodies, sizeof *tree->bodies);
     tree->marks = take(block, &used, tree_rank_count(room.bodies), sizeof *tree->marks);
     tree->ranks = take(block, &used, tree_rank_count(room.bodies), sizeof *tree->ranks);
     tree->cells = take(block, &used, room.cells, sizeof *tree->cells);
     tree->notes = take(block, &used, room.cells, sizeof *tree->notes);
-    tree->multipoles =
-        take(block, &used, (size_t)room.cells + MULTIPOLE_GROUP, QUADS(MULTIPOLE_TERMS(room.order)) * sizeof(Quad));
-    tree->locals = take(block, &used, room.cells, QUADS(LOCAL_TERMS(room.order)) * sizeof(Quad));
-    tree->lists = take(block, &used, room.list_words, sizeof *tree->lists);
+    tree->multipoles = take(block, &used, (size_t)room.cells + MULTIPOLE_GROUP, QUADS(MULTIPOLE_TERMS) * sizeof(Quad));
+    tree->locals = take(block, &used, room.cells, QUADS(LOCAL_TERMS) * sizeof(Quad));
+    for (int kind = 0; kind < LIST_KINDS; kind++)
+        tree->lists[kind] = take(block, &used, room.list_words[kind], sizeof(uint32_t));
     tree->sample = take(block, &used, 1, sizeof *tree->sample);
     tree->spare = take(block, &used, room.spare_bytes, 1);
     return used;
+}
+
+void tree_borrow(Tree *tree, void *scratch, size_t most) {
+    tree->bodies = scratch;
+    uint64_t *keys = (uint64_t *)(tree->bodies + most);
+    for (uint32_t word = 0; word < KEY_WORDS; word++)
+        tree->keys[word] = keys + word * most;
+    tree->sorted = (uint32_t *)(keys + KEY_WORDS * most);
+    tree->sorting = tree->sorted + most;
+    tree->origins = tree->sorting + most;
 }

@@ -15,13 +15,20 @@ G_BEGIN_DECLS
 TreeAccuracy tree_accuracy(double tolerance, bool precise);
 
 // Room that is no less than `room`, and enough for most distributions of this many bodies.
-TreeRoom tree_room_for(TreeRoom room, uint32_t bodies, uint32_t order);
+TreeRoom tree_room_for(TreeRoom room, uint32_t bodies);
 
 // More of whatever a failed evaluation lacked.
 TreeRoom tree_room_after(TreeRoom room, const TreeState *state);
 
-// Points a tree's arrays into a block of memory, by its room, and gives the block's size. `block` may be NULL.
+// The next number of key bits to try.
+uint32_t tree_key_bits_after(uint32_t bits);
+
+// Points a tree's own arrays into a block of memory, by its room, and gives the block's size. `block` may be NULL.
 size_t tree_lay_out(Tree *tree, char *block);
+
+// Points the others into scratch space, of TREE_BORROWED_BYTES for each of `most` bodies.
+enum { TREE_BORROWED_BYTES = sizeof(Body) + KEY_WORDS * sizeof(uint64_t) + 3 * sizeof(uint32_t) };
+void tree_borrow(Tree *tree, void *scratch, size_t most);
 
 // The length of a row of Tree.marks, and that of Tree.marks and Tree.ranks, for an evaluation of at most `most` bodies.
 uint32_t tree_mark_words(uint32_t most);

@@ -18,20 +18,36 @@ static double potential_size(Field field) {
     return fabs(field.potential);
 }
 
-static double relative_error(const Sample *sample, uint32_t count, double (*size)(Field)) {
+static Field miss_of(const Sample *sample, uint32_t item) {
+    Field exact = sample->exact[item], opposite = {-exact.x, -exact.y, -exact.z, -exact.potential};
+    return field_sum(sample->found[item], opposite);
+}
+
+// A value under a share of the median is measured against that share.
+static double relative_error(const Sample *sample, uint32_t count, double (*size)(Field), double share) {
     double sizes[SAMPLE_BODIES], squares = 0;
     for (uint32_t item = 0; item < count; item++)
         sizes[item] = size(sample->exact[item]);
     qsort(sizes, count, sizeof *sizes, compare_doubles);
     for (uint32_t item = 0; item < count; item++) {
-        Field exact = sample->exact[item], opposite = {-exact.x, -exact.y, -exact.z, -exact.potential};
-        double miss = size(field_sum(sample->found[item], opposite));
+        double miss = size(miss_of(sample, item));
         if (miss != 0)
-            squares += pow(miss / fmax(size(exact), LEAST_SHARE_OF_MEDIAN * sizes[count / 2]), 2);
+            squares += pow(miss / fmax(size(sample->exact[item]), share * sizes[count / 2]), 2);
     }
     return isnan(squares) ? INFINITY : sqrt(squares / count);
 }
 
-SampleErrors sample_errors(const Sample *sample, uint32_t count) {
-    return (SampleErrors){relative_error(sample, count, force_size), relative_error(sample, count, potential_size)};
+double sample_force_error(const Sample *sample, uint32_t count) {
+    return relative_error(sample, count, force_size, LEAST_SHARE_OF_MEDIAN);
+}
+
+// Where the potential passes through 0, most of the error comes from the few bodies that are near 0, and a sample has
+// too few of those. Their share is known, though, and makes it about this many times the rest's.
+#define CANCELLING_POTENTIALS 12
+double sample_potential_error(const Sample *sample, uint32_t count) {
+    double error = relative_error(sample, count, potential_size, LEAST_SHARE_OF_MEDIAN);
+    for (uint32_t item = 1; item < count; item++)
+        if ((sample->exact[item].potential < 0) != (sample->exact[0].potential < 0))
+            return fmax(error, CANCELLING_POTENTIALS * relative_error(sample, count, potential_size, 1));
+    return error;
 }

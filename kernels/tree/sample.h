@@ -18,11 +18,8 @@ typedef struct {
 } SampleRequest;
 
 // RMS relative errors, over the first `count` of a sample. One that is not a number is given as infinite.
-typedef struct {
-    double force, potential;
-} SampleErrors;
-
-SampleErrors sample_errors(const Sample *sample, uint32_t count);
+double sample_force_error(const Sample *sample, uint32_t count);
+double sample_potential_error(const Sample *sample, uint32_t count);
 
 PORTABLE uint32_t sample_size(uint32_t count) {
     return count < SAMPLE_BODIES ? count : (uint32_t)SAMPLE_BODIES;
@@ -42,11 +39,16 @@ PORTABLE void pair_add_fp64(double dx, double dy, double dz, double strength, do
                             double *y, double *z, double *potential) {
     double square = SOFTENED_SQUARE(dx, dy, dz, softening_squared);
 #ifdef __CUDA_ARCH__
-    double inverse = rsqrt(square);
+    // The estimate has 20 bits or more. With miss = 1 - square estimate^2, the answer is estimate (1 - miss)^(-1/2).
+    double estimate;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(square));
+    estimate = __double2hiint(square) >= 0x00100000 ? estimate : 0;
+    double miss = fma(-square * estimate, estimate, 1.0),
+           inverse = fma(estimate * miss, fma(miss, 0.375, 0.5), estimate);
 #else
     double inverse = 1 / sqrt(square);
-#endif
     inverse = square > 0 ? inverse : 0;
+#endif
     double term = strength * inverse, size = term * inverse * inverse;
     *x = MUL_ADD(size, dx, *x);
     *y = MUL_ADD(size, dy, *y);

@@ -50,7 +50,8 @@ PORTABLE void tree_begin(const Tree *tree, Bounds bounds, uint32_t count) {
     state->count = count;
     state->top = tree_top_layer(count);
     state->lacks_key_bits = state->cells_wanted = 0;
-    state->list_words = 0;
+    for (int kind = 0; kind < LIST_KINDS; kind++)
+        state->asked[kind].now = state->asked[kind].most = 0;
 }
 
 // One word's bits of a coordinate, each followed by two zeros.
@@ -68,7 +69,7 @@ PORTABLE uint64_t key_part(const TreeState *state, double position, int axis, ui
 
 // The low bits of the first word that are not sorted. They are 0 in every key.
 PORTABLE uint32_t tree_unsorted_bits(const Tree *tree) {
-    return tree->room.key_bits < KEY_WORD_BITS ? KEY_WORD_BITS - tree->room.key_bits : 0;
+    return tree->key_bits < KEY_WORD_BITS ? KEY_WORD_BITS - tree->key_bits : 0;
 }
 
 PORTABLE uint64_t tree_key(const Tree *tree, uint32_t index, uint32_t word) {
@@ -89,22 +90,39 @@ PORTABLE int shared_bits(const Tree *tree, uint32_t a, uint32_t b) {
     return KEY_BITS + LEADING_ZEROS(a ^ b);
 }
 
-// How many keys in a row, up to `most`, share `bits` with the one at `place`, going up (1) or down (-1) from it.
-PORTABLE uint32_t shared_run(const Tree *tree, uint32_t place, int direction, int bits, uint32_t most) {
-    uint32_t run = 0, stride = 1;
-    for (; stride <= most - run && shared_bits(tree, place, place + direction * (run + stride)) >= bits; stride *= 2)
+// The keys that share some leading bits with the one at a place.
+typedef struct {
+    uint32_t place;
+    int bits;
+    uint64_t first_word, mask; // enough to tell them by, if the node is `shallow`
+} Node;
+
+PORTABLE bool node_holds(const Tree *tree, const Node *node, bool shallow, uint32_t place) {
+    return shallow ? ((tree->keys[0][place] ^ node->first_word) & node->mask) == 0
+                   : shared_bits(tree, node->place, place) >= node->bits;
+}
+
+// How many of a node's keys, up to `most`, lie above (1) or below (-1) its place.
+PORTABLE uint32_t node_run(const Tree *tree, const Node *node, bool shallow, int direction, uint32_t most) {
+    uint32_t run = 0, stride = LEAF_BODIES / 2;
+    for (; stride <= most - run && node_holds(tree, node, shallow, node->place + direction * (run + stride));
+         stride *= 2)
         run += stride;
     for (stride /= 2; stride > 0; stride /= 2)
-        if (stride <= most - run && shared_bits(tree, place, place + direction * (run + stride)) >= bits)
+        if (stride <= most - run && node_holds(tree, node, shallow, node->place + direction * (run + stride)))
             run += stride;
     return run;
 }
 
 // The number of bodies whose keys share `bits` with the one at `place`. Exact up to `most`, and past it otherwise.
 PORTABLE uint32_t node_bodies(const Tree *tree, uint32_t place, int bits, uint32_t most) {
-    uint32_t above = tree->state->count - 1 - place;
-    return 1 + shared_run(tree, place, 1, bits, above < most ? above : most) +
-           shared_run(tree, place, -1, bits, place < most ? place : most);
+    uint32_t after = tree->state->count - 1 - place, above = after < most ? after : most,
+             below = place < most ? place : most;
+    Node node = {place, bits, tree->keys[0][place], 0};
+    if (bits > KEY_WORD_BITS)
+        return 1 + node_run(tree, &node, false, 1, above) + node_run(tree, &node, false, -1, below);
+    node.mask = UINT64_MAX << (KEY_WORD_BITS - bits);
+    return 1 + node_run(tree, &node, true, 1, above) + node_run(tree, &node, true, -1, below);
 }
 
 PORTABLE bool bodies_coincide(const Tree *tree, uint32_t a, uint32_t b) {
@@ -113,7 +131,7 @@ PORTABLE bool bodies_coincide(const Tree *tree, uint32_t a, uint32_t b) {
 }
 
 // The number of layers in which a cell starts at a place in the sorted order.
-// It also notices when more key bits would give other cells, which makes the tree independent of TreeRoom.key_bits.
+// It also notices when more key bits would give other cells, which makes the tree independent of Tree.key_bits.
 PORTABLE uint32_t tree_height(const Tree *tree, uint32_t place) {
     uint32_t count = tree->state->count, top = tree->state->top;
     if (place > count || count == 0)
@@ -121,7 +139,7 @@ PORTABLE uint32_t tree_height(const Tree *tree, uint32_t place) {
     if (place == 0 || place == count)
         return top + 1;
     int bits = shared_bits(tree, place - 1, place);
-    if (bits >= KEY_BITS && tree->room.key_bits < KEY_BITS && !bodies_coincide(tree, place - 1, place) &&
+    if (bits >= KEY_BITS && tree->key_bits < KEY_BITS && !bodies_coincide(tree, place - 1, place) &&
         node_bodies(tree, place, KEY_BITS, LEAF_BODIES) > LEAF_BODIES) {
         tree->state->lacks_key_bits = 1;
         tree->task->failure = 1;
@@ -159,7 +177,7 @@ PORTABLE void link_cells(const Tree *tree, uint32_t place) {
     }
 }
 
-// Copies a body into its leaf. The order within a leaf is the task's, as the keys' would depend on TreeRoom.key_bits.
+// Copies a body into its leaf. The order within a leaf is the task's, as the keys' would depend on Tree.key_bits.
 PORTABLE void place_body(const Tree *tree, uint32_t place) {
     // A leaf spans two words of marks at most.
     uint32_t word = place / MARK_BITS, bit = place % MARK_BITS;

@@ -1,6 +1,9 @@
 // The tree in an engine: its memory, and the self-check that sets how tight it is.
 #include "kernels/state.h"
+#include "kernels/tree/lists.h"
 #include "kernels/tree/plan.h"
+
+static_assert(TREE_BORROWED_BYTES <= sizeof(Outcome), "the tree fits in the scratch space");
 
 // Each level halves the error that the tree is set for. Past this setting fp32 cannot help, and an fp64 direct sum
 // takes over, if the population is at most this many times that at which the two solvers are even.
@@ -41,7 +44,7 @@ uint32_t engine_tree_fewest(const Engine *engine) {
 uint64_t engine_tree_bytes(const Engine *engine, uint32_t slots) {
     if (slots < engine_tree_fewest(engine))
         return 0;
-    Tree tree = {.room = tree_room_for(engine->tree.tree.room, slots, accuracy_at(engine, engine->tree.level).order)};
+    Tree tree = {.room = tree_room_for(engine->tree.tree.room, slots)};
     return tree_lay_out(&tree, NULL);
 }
 
@@ -65,11 +68,13 @@ static bool make_room(Engine *engine, TreeRoom room, GError **error) {
 }
 
 static bool grow_after(Engine *engine, const TreeState *state, GError **error) {
-    if (state->list_words > NO_LIST)
+    if (MAX(lists_need(state, LIST_DEFERRED), lists_need(state, LIST_ACCEPTED)) > NO_LIST)
         return refuse(error, NBODY_ERROR_FAILED,
                       "at step %" G_GUINT64_FORMAT ", the tree cannot hold interaction.tolerance for this many "
                       "particles: raise it, or use fewer particles",
                       engine->system.ledger.step);
+    if (state->lacks_key_bits)
+        engine->tree.tree.key_bits = tree_key_bits_after(engine->tree.tree.key_bits);
     return make_room(engine, tree_room_after(engine->tree.tree.room, state), error);
 }
 
@@ -91,7 +96,9 @@ static bool evaluate_at(Engine *engine, uint32_t level, FieldRequest request, GE
     tree->task = request.task;
     tree->softening = request.options.softening;
     tree->accuracy = accuracy_at(engine, level);
-    return make_room(engine, tree_room_for(tree->room, engine->system.room.slots, tree->accuracy.order), error) &&
+    tree->key_bits = MAX(tree->key_bits, tree_key_bits_after(0));
+    tree_borrow(tree, request.scratch, request.options.most);
+    return make_room(engine, tree_room_for(tree->room, engine->system.room.slots), error) &&
            engine->backend->tree->evaluate(engine->device, *tree, &request, error);
 }
 
@@ -120,9 +127,9 @@ static bool measure(Engine *engine, const FieldRequest *request, double *force_e
     if (!engine->backend->tree->sample(engine->device, tree, &sampling, request->host, error) ||
         !engine->backend->download(engine->device, sample, tree->sample, sizeof *sample, error))
         return false;
-    SampleErrors errors = sample_errors(sample, sample_size(ledger->count));
-    *force_error = errors.force;
-    *worse_error = request->options.potentials ? fmax(errors.force, errors.potential) : errors.force;
+    uint32_t count = sample_size(sampling.count);
+    *force_error = sample_force_error(sample, count);
+    *worse_error = fmax(*force_error, request->options.potentials ? sample_potential_error(sample, count) : 0);
     return true;
 }
 

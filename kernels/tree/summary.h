@@ -3,6 +3,31 @@
 
 #include "kernels/tree/expansion.h"
 
+// On a GPU, a few neighbouring lanes share a cell's bodies or children, and the whole warp must make each call.
+#ifdef __CUDACC__
+enum { CELL_LANES = 4 };
+#else
+enum { CELL_LANES = 1 };
+#endif
+
+PORTABLE float cell_lanes_sum(float value) {
+#ifdef __CUDA_ARCH__
+    UNROLLED for (int by = 1; by < CELL_LANES; by *= 2) {
+        value += __shfl_xor_sync(UINT32_MAX, value, by);
+    }
+#endif
+    return value;
+}
+
+PORTABLE float cell_lanes_max(float value) {
+#ifdef __CUDA_ARCH__
+    UNROLLED for (int by = 1; by < CELL_LANES; by *= 2) {
+        value = fmaxf(value, __shfl_xor_sync(UINT32_MAX, value, by));
+    }
+#endif
+    return value;
+}
+
 // Measured from a point inside the cell, so that fp32 resolves it, and a cell of coincident bodies has no size at all.
 typedef struct {
     float low[3], high[3];
@@ -33,7 +58,11 @@ PORTABLE void box_include(Box *box, const float *offset, const float *half) {
 }
 
 // Moves a cell's centre from the box's origin to its middle.
-PORTABLE void cell_centre_on(Cell *cell, const Box *box, float *half) {
+PORTABLE void cell_centre_on(Cell *cell, Box *box, float *half) {
+    UNROLLED for (int axis = 0; axis < 3; axis++) {
+        box->low[axis] = -cell_lanes_max(-box->low[axis]);
+        box->high[axis] = cell_lanes_max(box->high[axis]);
+    }
     Cell origin = *cell;
     cell->x += 0.5F * (box->low[0] + box->high[0]);
     cell->y += 0.5F * (box->low[1] + box->high[1]);
@@ -48,9 +77,9 @@ PORTABLE void cell_centre_on(Cell *cell, const Box *box, float *half) {
 
 // The terms that an expansion leaves out are about as large as those it keeps, or, where those cancel, as large as
 // random signs would make them.
-PORTABLE float multipoles_size(int order, const float *multipoles, float squares) {
+PORTABLE float multipoles_size(const float *multipoles, float squares) {
     float factorial = 1;
-    UNROLLED for (int term = 0; term < MULTIPOLE_TERMS(order); term++) {
+    UNROLLED for (int term = 0; term < MULTIPOLE_TERMS; term++) {
         if (term > 1 && term == TERMS_BELOW(term_degree(term)))
             factorial *= (float)term_degree(term);
         squares = MUL_ADD(multipoles[term] * factorial, multipoles[term] * factorial, squares);
@@ -58,93 +87,102 @@ PORTABLE float multipoles_size(int order, const float *multipoles, float squares
     return sqrtf(squares);
 }
 
-PORTABLE void summary_store(const Tree *tree, int order, uint32_t index, Cell cell, const float *half, float squares,
-                            const float *multipoles) {
-    cell.size = multipoles_size(order, multipoles, squares * tree->accuracy.noise);
-    tree->cells[index] = cell;
-    UNROLLED for (int axis = 0; axis < 3; axis++) {
-        tree->notes[index].half[axis] = half[axis];
-    }
-    tree->notes[index].squares = squares;
-    quads_store(multipole_quad(tree, order, index, 0), MULTIPOLE_GROUP, MULTIPOLE_TERMS(order), multipoles);
-}
+typedef struct {
+    Cell cell;
+    float half[3], squares, multipoles[MULTIPOLE_TERMS]; // the last two are a lane's share
+} Summary;
 
-PORTABLE void summarise_leaf(const Tree *tree, int order, uint32_t index) {
-    Cell cell = tree->cells[index];
+PORTABLE void summarise_leaf(const Tree *tree, uint32_t lane, Summary *summary) {
+    Cell *cell = &summary->cell;
     const Body *bodies = tree->bodies;
-    cell.x = bodies[cell.first].x;
-    cell.y = bodies[cell.first].y;
-    cell.z = bodies[cell.first].z;
+    cell->x = bodies[cell->first].x;
+    cell->y = bodies[cell->first].y;
+    cell->z = bodies[cell->first].z;
     Box box = {{0, 0, 0}, {0, 0, 0}};
-    float offset[3], half[3] = {0, 0, 0};
-    for (uint32_t place = cell.first + 1; place < cell.end; place++) {
+    float offset[3];
+    for (uint32_t place = cell->first + lane; place < cell->end; place += CELL_LANES) {
+        const float point[3] = {0, 0, 0};
         Body body = bodies[place];
-        cell_seen_from(&cell, body.x, body.y, body.z, offset);
-        box_include(&box, offset, half);
+        cell_seen_from(cell, body.x, body.y, body.z, offset);
+        box_include(&box, offset, point);
     }
-    cell_centre_on(&cell, &box, half);
+    cell_centre_on(cell, &box, summary->half);
 
     // The radius is not known until the end, so the terms are first measured in the box's half diagonal.
-    float diagonal = sqrtf(squared_length(half)), unit = reciprocal_or_zero(diagonal), farthest = 0, squares = 0;
-    float multipoles[MULTIPOLE_TERMS_MAX] = {0}, products[MULTIPOLE_TERMS_MAX];
-    for (uint32_t place = cell.first; place < cell.end; place++) {
+    float diagonal = sqrtf(squared_length(summary->half)), unit = reciprocal_or_zero(diagonal), farthest = 0;
+    for (uint32_t place = cell->first + lane; place < cell->end; place += CELL_LANES) {
         Body body = bodies[place];
-        cell_seen_from(&cell, body.x, body.y, body.z, offset);
+        cell_seen_from(cell, body.x, body.y, body.z, offset);
         float y[3] = {offset[0] * unit, offset[1] * unit, offset[2] * unit}, strength = (float)body.strength;
         farthest = squared_length(y) > farthest ? squared_length(y) : farthest;
-        squares = MUL_ADD(strength, strength, squares);
-        expansion_products(MULTIPOLE_TERMS(order), strength, y, products);
-        UNROLLED for (int term = 0; term < MULTIPOLE_TERMS(order); term++) {
-            multipoles[term] += products[term];
+        summary->squares = MUL_ADD(strength, strength, summary->squares);
+        float products[MULTIPOLE_TERMS];
+        expansion_products(MULTIPOLE_TERMS, strength, y, products);
+        UNROLLED for (int term = 0; term < MULTIPOLE_TERMS; term++) {
+            summary->multipoles[term] += products[term];
         }
     }
-    cell.radius = diagonal * sqrtf(farthest);
-    expansion_rescale(MULTIPOLE_TERMS(order), 0, reciprocal_or_zero(sqrtf(farthest)), multipoles);
-    summary_store(tree, order, index, cell, half, squares, multipoles);
+    farthest = sqrtf(cell_lanes_max(farthest));
+    cell->radius = diagonal * farthest;
+    expansion_rescale(MULTIPOLE_TERMS, 0, reciprocal_or_zero(farthest), summary->multipoles);
 }
 
-PORTABLE void summarise_parent(const Tree *tree, int order, uint32_t index) {
-    Cell cell = tree->cells[index];
+PORTABLE void summarise_parent(const Tree *tree, uint32_t lane, Summary *summary) {
+    Cell *cell = &summary->cell;
     const Cell *cells = tree->cells;
-    cell.x = cells[cell.child].x;
-    cell.y = cells[cell.child].y;
-    cell.z = cells[cell.child].z;
+    cell->x = cells[cell->child].x;
+    cell->y = cells[cell->child].y;
+    cell->z = cells[cell->child].z;
     Box box = {{0, 0, 0}, {0, 0, 0}};
-    float offset[3], half[3], farthest = 0, squares = 0;
-    for (uint32_t child = cell.child; child < cell.child_end; child++) {
-        cell_seen_from(&cell, cells[child].x, cells[child].y, cells[child].z, offset);
+    float offset[3], farthest = 0;
+    for (uint32_t child = cell->child + lane; child < cell->child_end; child += CELL_LANES) {
+        cell_seen_from(cell, cells[child].x, cells[child].y, cells[child].z, offset);
         box_include(&box, offset, tree->notes[child].half);
-        squares += tree->notes[child].squares;
+        summary->squares += tree->notes[child].squares;
     }
-    cell_centre_on(&cell, &box, half);
-    for (uint32_t child = cell.child; child < cell.child_end; child++) {
+    cell_centre_on(cell, &box, summary->half);
+    for (uint32_t child = cell->child + lane; child < cell->child_end; child += CELL_LANES) {
         // Both a child's sphere and its box hold all its bodies.
-        cell_seen_from(&cell, cells[child].x, cells[child].y, cells[child].z, offset);
+        cell_seen_from(cell, cells[child].x, cells[child].y, cells[child].z, offset);
         const float *edges = tree->notes[child].half;
         float corner[3] = {fabsf(offset[0]) + edges[0], fabsf(offset[1]) + edges[1], fabsf(offset[2]) + edges[2]};
         float by_sphere = sqrtf(squared_length(offset)) + cells[child].radius, by_box = sqrtf(squared_length(corner));
         float reach = by_sphere < by_box ? by_sphere : by_box;
         farthest = reach > farthest ? reach : farthest;
     }
-    cell.radius = farthest;
+    cell->radius = cell_lanes_max(farthest);
 
-    float unit = reciprocal_or_zero(cell.radius), multipoles[MULTIPOLE_TERMS_MAX] = {0}, part[MULTIPOLE_TERMS_MAX];
-    for (uint32_t child = cell.child; child < cell.child_end; child++) {
-        cell_seen_from(&cell, cells[child].x, cells[child].y, cells[child].z, offset);
+    float unit = reciprocal_or_zero(cell->radius), part[MULTIPOLE_TERMS];
+    for (uint32_t child = cell->child + lane; child < cell->child_end; child += CELL_LANES) {
+        cell_seen_from(cell, cells[child].x, cells[child].y, cells[child].z, offset);
         float y[3] = {offset[0] * unit, offset[1] * unit, offset[2] * unit};
-        multipoles_load(tree, order, child, part);
-        expansion_rescale(MULTIPOLE_TERMS(order), 0, cells[child].radius * unit, part);
-        multipoles_shift(order, y, part);
-        UNROLLED for (int term = 0; term < MULTIPOLE_TERMS(order); term++) {
-            multipoles[term] += part[term];
+        multipoles_load(tree, ORDER, child, part);
+        expansion_rescale(MULTIPOLE_TERMS, 0, cells[child].radius * unit, part);
+        multipoles_shift(y, part);
+        UNROLLED for (int term = 0; term < MULTIPOLE_TERMS; term++) {
+            summary->multipoles[term] += part[term];
         }
     }
-    summary_store(tree, order, index, cell, half, squares, multipoles);
 }
 
-PORTABLE void tree_summarise(const Tree *tree, int order, uint32_t layer, uint32_t index) {
+// One lane's part in a cell. One of its lanes `stores`, unless they are only keeping their warp company.
+PORTABLE void tree_summarise(const Tree *tree, uint32_t layer, uint32_t index, uint32_t lane, bool stores) {
+    Summary summary = {tree->cells[index], {0}, 0, {0}};
     if (layer == 0)
-        summarise_leaf(tree, order, index);
+        summarise_leaf(tree, lane, &summary);
     else
-        summarise_parent(tree, order, index);
+        summarise_parent(tree, lane, &summary);
+    UNROLLED for (int term = 0; term < MULTIPOLE_TERMS; term++) {
+        summary.multipoles[term] = cell_lanes_sum(summary.multipoles[term]);
+    }
+    summary.squares = cell_lanes_sum(summary.squares);
+    if (!stores)
+        return;
+    summary.cell.size = multipoles_size(summary.multipoles, summary.squares * tree->accuracy.noise);
+    tree->cells[index] = summary.cell;
+    UNROLLED for (int axis = 0; axis < 3; axis++) {
+        tree->notes[index].half[axis] = summary.half[axis];
+    }
+    tree->notes[index].squares = summary.squares;
+    quads_store(multipole_quad(tree, index, 0), MULTIPOLE_GROUP, MULTIPOLE_TERMS, summary.multipoles);
 }

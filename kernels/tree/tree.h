@@ -9,17 +9,18 @@
 
 enum {
     LEAF_BODIES = 32,
-    LAYER_SHIFT = 2, // a layer's cells hold 1 << LAYER_SHIFT times as many bodies as those of the layer below
-    TOP_CELLS = 256, // the top layer is the lowest that would have no more cells than this, were they all full
-    LAYERS_MAX = 11, // enough for any 32-bit count
+    LAYER_SHIFT = 2,   // a layer's cells hold 1 << LAYER_SHIFT times as many bodies as those of the layer below
+    TOP_CELLS = 16,    // the top layer is the lowest that would have no more cells than this, were they all full
+    SOURCE_LAYERS = 3, // the highest, which have too few cells to keep a device busy, and so are never targets
+    LAYERS_MAX = 12,   // enough for 2^31 bodies
     KEY_WORD_BITS = 63,
     KEY_WORDS = 3,
     KEY_BITS = KEY_WORDS * KEY_WORD_BITS,
     MARK_BITS = 32,
 };
 
-// The orders of expansion that are compiled.
-enum { ORDER_LOW = 5, ORDER_HIGH = 6 };
+// Of an expansion that acts on a cell, and of one that acts on a single body.
+enum { ORDER = 6, POINT_ORDER = 4 };
 
 // Lengths and strengths in cells, expansions and Tree.bodies are in the units of TreeState.
 typedef struct __attribute__((aligned(16))) {
@@ -30,6 +31,9 @@ typedef struct __attribute__((aligned(16))) {
     uint32_t child, child_end; // in Tree.cells
 } Cell;
 
+// A target's sources: those too near to accept, which it hands down, and those that wait to be translated.
+typedef enum { LIST_DEFERRED, LIST_ACCEPTED, LIST_KINDS } ListKind;
+
 #define NO_LIST UINT32_MAX
 
 // What only a cell itself, its parent and its children read.
@@ -37,8 +41,9 @@ typedef struct __attribute__((aligned(16))) {
     float half[3]; // of the edges of its bounding box
     float squares; // the sum of its bodies' squared strengths
     uint32_t parent;
-    uint32_t list;   // the last chunk of the sources that were too near to accept, or NO_LIST
-    float allowance; // the error in its field that one far interaction may make
+    uint32_t lists[LIST_KINDS]; // the last chunk of each, or NO_LIST
+    float per_allowance;        // 1 / the error in its field that one far interaction may make
+    float worst;                // the greatest error that it or an ancestor accepted
 } CellNotes;
 
 typedef struct __attribute__((aligned(16))) {
@@ -54,25 +59,27 @@ typedef struct {
     double softening_squared;
     uint32_t count, top;
     uint32_t lacks_key_bits, cells_wanted; // either, if not 0, ends the evaluation
-    unsigned long long list_words;         // asked of Tree.lists, which may be more than it has
+
+    // Words asked of Tree.lists, which may be more than they have. Each counter has a cache line of its own.
+    struct __attribute__((aligned(128))) {
+        unsigned long long now, most; // the second is of earlier lists, which have been dropped
+    } asked[LIST_KINDS];
 } TreeState;
 
 // No result depends on any of these: an evaluation that lacks room fails instead.
 typedef struct {
-    uint32_t bodies, cells, list_words;
-    uint32_t key_bits; // how many of the keys' leading bits are sorted
-    size_t order, spare_bytes;
+    uint32_t bodies, cells, list_words[LIST_KINDS];
+    size_t spare_bytes;
 } TreeRoom;
 
 typedef struct {
-    uint32_t order;
     float widest;     // (sum of two radii / distance)^2 past which no expansion is used
-    float narrowest;  // (sum of two squared radii) / distance^2 under which one always is
-    float share;      // of a leaf's estimated field that makes its allowance
-    float tightening; // of the share, for each layer up
+    float negligible; // an error, as a share of a source's own field, that is always allowed
+    float share;      // of a body's estimated field that makes its allowance
+    float doubt;      // a body is summed again, alone, if its leaf's worst error is more than this share of its field
     float resolution; // pairs nearer than this many radii of their leaf are beyond fp32, so the leaf is summed in fp64
     float cost;       // of a body, roughly, as a multiple of that at the default tolerance
-    float own, open, open_leaf, noise, ta, tb, tg; // TUNE
+    float own, open, open_leaf, noise, ta, tg;
 } TreeAccuracy;
 
 typedef struct {
@@ -80,20 +87,24 @@ typedef struct {
     double softening; // in the task's units
     TreeAccuracy accuracy;
     TreeRoom room;
+    uint32_t key_bits;   // how many of the keys' leading bits are sorted; like the room, it changes no result
     uint32_t mark_words; // in each layer's row of `marks`
 
+    // In the engine's scratch space.
+    Body *bodies;               // leaf by leaf, and within a leaf in the task's order
+    uint64_t *keys[KEY_WORDS];  // in sorted order; the first two are also the sort's buffers
+    uint32_t *sorted, *sorting; // indices in the task, in the order of the keys, and the sort's other buffer
+    uint32_t *origins;          // the same for `bodies`
+
+    // In the tree's own block.
     TreeState *state;
-    uint64_t *keys[KEY_WORDS]; // in sorted order; the first two are also the sort's buffers
-    uint32_t *sorted;          // indices in the task, in the order of the keys
-    uint32_t *origins;         // the same for `bodies`; the sort's other buffer until then
-    Body *bodies;              // leaf by leaf, and within a leaf in the task's order
-    uint32_t *marks;           // a row of bits for each layer: set where a cell starts, and at the count
-    uint32_t *ranks;           // the number of bits set before each word of `marks`, so the index of a cell
-    Cell *cells;               // layer by layer, with an unused one after each
+    uint32_t *marks; // a row of bits for each layer: set where a cell starts, and at the count
+    uint32_t *ranks; // the number of bits set before each word of `marks`, so the index of a cell
+    Cell *cells;     // layer by layer, with an unused one after each
     CellNotes *notes;
-    Quad *multipoles; // see multipole_quad
-    Quad *locals;     // cell by cell
-    uint32_t *lists;  // see lists.h
+    Quad *multipoles;            // see multipole_quad
+    Quad *locals;                // cell by cell
+    uint32_t *lists[LIST_KINDS]; // see lists.h
     Sample *sample;
     void *spare; // the back end's own work space
 } Tree;
@@ -102,8 +113,6 @@ PORTABLE uint64_t tree_layer_bodies(uint32_t layer) {
     return (uint64_t)LEAF_BODIES << (LAYER_SHIFT * layer);
 }
 
-// At least 1. The top layer's cells are sources only: the descent starts at the layer below, with all of them as its
-// list.
 PORTABLE uint32_t tree_top_layer(uint32_t count) {
     uint32_t top = 1;
     while (tree_layer_bodies(top) * TOP_CELLS < count)
@@ -111,8 +120,13 @@ PORTABLE uint32_t tree_top_layer(uint32_t count) {
     return top;
 }
 
+// Where the descent starts.
+PORTABLE uint32_t tree_start_layer(uint32_t top) {
+    return top > SOURCE_LAYERS ? top - SOURCE_LAYERS : 0;
+}
+
 PORTABLE uint32_t tree_key_words(const Tree *tree) {
-    return (tree->room.key_bits + KEY_WORD_BITS - 1) / KEY_WORD_BITS;
+    return (tree->key_bits + KEY_WORD_BITS - 1) / KEY_WORD_BITS;
 }
 
 PORTABLE bool tree_stands(const Tree *tree) {

@@ -1,10 +1,13 @@
 // The last pass: each leaf sums the sources that were too near for its locals, and hands its fields over.
+#include "kernels/tree/near.h"
 #include "kernels/cpu/tree/passes.h"
-#include "kernels/tree/descent.h"
 
 #include <string.h>
 
 enum { BATCH_BODIES = 512, LEAF_VECTORS = LEAF_BODIES / LANES };
+
+// Where a body of no strength is put to fill a vector: far outside any tree.
+#define PADDING_DISTANCE 0x1p24F
 
 // Bodies, measured from the leaf's centre. A batch is padded to whole vectors.
 typedef struct {
@@ -84,25 +87,25 @@ PORTABLE void add_bodies(Sum *sum, const Cell *source) {
 }
 
 // Adds a cell's multipoles to each body, if every one of them accepts it.
-PORTABLE bool add_cell(Sum *sum, int order, uint32_t index) {
+PORTABLE bool add_cell(Sum *sum, uint32_t index) {
     const Tree *tree = sum->tree;
     const Cell *source = &tree->cells[index];
     Target points[LEAF_BODIES];
     float offsets[LEAF_BODIES][3];
     for (uint32_t body = 0; body < sum->count; body++) {
-        points[body] = target_at(sum->leaf, tree->bodies[sum->leaf.cell.first + body]);
+        points[body] = target_at(sum->leaf, tree->bodies[sum->leaf.cell.first + body], sum->leaf.cell.first + body);
         cell_seen_from(&points[body].cell, source->x, source->y, source->z, offsets[body]);
-        if (!target_accepts(tree, order, &points[body], source, offsets[body]))
+        if (!target_accepts(tree, POINT_ORDER, &points[body], source, offsets[body]))
             return false;
     }
     for (uint32_t first = 0; first < sum->count; first += LANES) {
         Separation separation;
-        Lanes multipoles[MULTIPOLE_TERMS_MAX];
+        Lanes multipoles[MULTIPOLE_TERMS];
         for (int lane = 0; lane < LANES; lane++) {
             uint32_t body = MIN(first + lane, sum->count - 1);
-            lanes_load_source(tree, order, index, &points[body], offsets[body], lane, &separation, multipoles);
+            lanes_load_source(tree, POINT_ORDER, index, &points[body], offsets[body], lane, &separation, multipoles);
         }
-        expansion_translate(order, 4, &separation, multipoles, sum->distant[first / LANES]);
+        expansion_translate(POINT_ORDER, 1, true, &separation, multipoles, sum->distant[first / LANES]);
     }
     return true;
 }
@@ -111,8 +114,7 @@ VECTOR_CLONES static void add_source(Sum *sum, uint32_t index) {
     const Cell *source = &sum->tree->cells[index];
     if (cell_is_leaf(source))
         add_bodies(sum, source);
-    else if (!(sum->tree->accuracy.order == ORDER_LOW ? add_cell(sum, ORDER_LOW, index)
-                                                      : add_cell(sum, ORDER_HIGH, index)))
+    else if (!add_cell(sum, index))
         for (uint32_t child = source->child; child < source->child_end; child++)
             add_source(sum, child);
 }
@@ -127,36 +129,39 @@ static bool sum_sources(Sum *sum, uint32_t index, bool precise) {
     memset(sum->distant, 0, sizeof sum->distant);
     add_source(sum, index);
     sum_batch(sum, !precise);
-    for (Sources run = sources_in(tree, tree->notes[index].list); run.count > 0; run = sources_after(tree, run))
+    for (Sources run = sources_of_cell(tree, LIST_DEFERRED, index); run.count > 0; run = sources_after(run))
         for (uint32_t item = 0; item < run.count; item++)
-            add_source(sum, sources_at(tree, run, item));
+            add_source(sum, sources_at(run, item));
     sum_batch(sum, false);
     return sum->least_square >= leaf_least_square(tree, &sum->leaf.cell);
 }
 
-PORTABLE void finish_leaf(const Sum *sum, int order, uint32_t index) {
-    float locals[LOCAL_TERMS_MAX];
-    quads_load(local_quads(sum->tree, order, index), 1, LOCAL_TERMS(order), locals);
+PORTABLE void finish_leaf(const Sum *sum, uint32_t index) {
+    float locals[LOCAL_TERMS];
+    quads_load(local_quads(sum->tree, index), 1, LOCAL_TERMS, locals);
     for (uint32_t body = 0; body < sum->count; body++) {
         float distant[4];
         for (int term = 0; term < 4; term++)
             distant[term] = sum->distant[body / LANES][term][body % LANES];
-        body_finish(sum->tree, order, &sum->leaf.cell, locals, sum->leaf.cell.first + body, sum->sums[body], distant);
+        uint32_t place = sum->leaf.cell.first + body;
+        Field field =
+            body_add_locals(sum->tree, &sum->leaf.cell, locals, place, field_add_locals(sum->sums[body], distant));
+        if (body_is_doubtful(sum->tree, &sum->leaf, field_size(field))) {
+            Target point = target_alone(sum->tree, &sum->leaf, place, field_size(field));
+            field = cpu_tree_alone(sum->tree, &point);
+        }
+        body_hand_over(sum->tree, true, place, field);
     }
 }
 
-VECTOR_CLONES void cpu_tree_near(const Tree *tree, uint32_t layer, uint32_t first, uint32_t end) {
+VECTOR_CLONES void cpu_tree_near(const Tree *tree, uint32_t layer G_GNUC_UNUSED, uint32_t first, uint32_t end) {
     Sum sum;
     sum.tree = tree;
     for (uint32_t index = first; index < end; index++) {
-        sum.leaf = target_for(tree, layer, index);
-        sum.leaf.allowance = tree->notes[index].allowance;
+        sum.leaf = leaf_target(tree, index);
         sum.count = sum.leaf.cell.end - sum.leaf.cell.first;
         if (!leaf_may_be_quick(tree, &sum.leaf) || !sum_sources(&sum, index, false))
             sum_sources(&sum, index, true);
-        if (tree->accuracy.order == ORDER_LOW)
-            finish_leaf(&sum, ORDER_LOW, index);
-        else
-            finish_leaf(&sum, ORDER_HIGH, index);
+        finish_leaf(&sum, index);
     }
 }

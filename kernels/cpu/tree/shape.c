@@ -19,12 +19,12 @@ static Bounds find_bounds(const Body *bodies, uint32_t count, int threads) {
     return all;
 }
 
-// One stable pass of a radix sort, from keys[0] and `sorted` to keys[1] and `origins`, which then change places.
+// One stable pass of a radix sort, from keys[0] and `sorted` to keys[1] and `sorting`, which then change places.
 static void sort_by_digit(Tree *tree, uint32_t shift, int threads) {
     uint32_t count = tree->state->count, parts = MIN(threads, PARTS_MAX), length = count / parts + 1;
     uint32_t next[PARTS_MAX][DIGITS] = {{0}};
     uint64_t *keys = tree->keys[0], *new_keys = tree->keys[1];
-    uint32_t *indices = tree->sorted, *new_indices = tree->origins;
+    uint32_t *indices = tree->sorted, *new_indices = tree->sorting;
 #pragma omp parallel num_threads(threads)
     {
 #pragma omp for
@@ -48,7 +48,7 @@ static void sort_by_digit(Tree *tree, uint32_t shift, int threads) {
     tree->keys[0] = new_keys;
     tree->keys[1] = keys;
     tree->sorted = new_indices;
-    tree->origins = indices;
+    tree->sorting = indices;
 }
 
 static void make_keys(const Tree *tree, uint32_t word, uint64_t *keys, int threads) {

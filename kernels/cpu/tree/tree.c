@@ -32,7 +32,7 @@ static bool evaluate(Device *device, Tree tree, const FieldRequest *request, GEr
     for (uint32_t layer = 0; layer <= tree.state->top; layer++)
         if (!run_pass(&tree, cpu_tree_summarise, layer, threads, request->host, error))
             return false;
-    for (uint32_t layer = tree.state->top; layer-- > 0;)
+    for (uint32_t layer = tree_start_layer(tree.state->top) + 1; layer-- > 0;)
         if (!run_pass(&tree, cpu_tree_far, layer, threads, request->host, error))
             return false;
     return tree.task->failure || run_pass(&tree, cpu_tree_near, 0, threads, request->host, error);

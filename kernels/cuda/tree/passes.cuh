@@ -16,15 +16,15 @@ struct CellRange {
     uint32_t first, end;
 };
 
+static __device__ __forceinline__ bool part_descends(const Tree *tree, Part part) {
+    return tree_stands(tree) && part.layer <= tree_start_layer(tree->state->top);
+}
+
 static __device__ __forceinline__ CellRange part_cells(const Tree *tree, Part part) {
     uint32_t first = tree_layer_first(tree, part.layer);
     uint32_t each = (tree_layer_end(tree, part.layer) - first + part.count - 1) / part.count;
-    return {first + each * part.index, min(first + each * (part.index + 1), tree_layer_end(tree, part.layer))};
-}
-
-// Blocks for a kernel that strides over a part's cells. Cells are about two thirds full.
-static inline uint32_t part_blocks(Part part, uint32_t most, uint32_t cells_per_block) {
-    return (uint32_t)(most / (tree_layer_bodies(part.layer) * 5 / 8 * cells_per_block * part.count)) + 4;
+    uint32_t end = min(first + each * (part.index + 1), tree_layer_end(tree, part.layer));
+    return {min(first + each * part.index, end), end};
 }
 
 // The work space that cuda_tree_shape needs as Tree.spare.
@@ -33,5 +33,8 @@ bool cuda_tree_shape_bytes(uint32_t most, size_t *bytes, GError **error);
 // Sorts the bodies, finds the cells and sums their multipoles. It swaps some of the tree's buffers.
 bool cuda_tree_shape(CudaDevice *device, Tree *tree, uint32_t most, GError **error);
 
-bool cuda_tree_far(CudaDevice *device, const Tree *tree, Part part, uint32_t most, GError **error);
+// The descent: a part's lists, and then its locals.
+bool cuda_tree_lists(CudaDevice *device, const Tree *tree, Part part, GError **error);
+bool cuda_tree_far(CudaDevice *device, const Tree *tree, Part part, const FieldOptions *options, GError **error);
+
 bool cuda_tree_near(CudaDevice *device, const Tree *tree, Part part, const FieldOptions *options, GError **error);

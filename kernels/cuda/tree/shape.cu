@@ -9,7 +9,7 @@
 #include <cub/device/device_scan.cuh>
 #include <thrust/iterator/transform_iterator.h>
 
-enum { THREADS = 256, BOUNDS_BLOCKS = 512, SUMMARY_THREADS = 64 };
+enum { THREADS = 256, BOUNDS_BLOCKS = 512, SUMMARY_THREADS = WARP, SUMMARY_CELLS = SUMMARY_THREADS / CELL_LANES };
 
 static __device__ uint32_t thread_index() {
     return blockIdx.x * blockDim.x + threadIdx.x;
@@ -80,25 +80,28 @@ static __global__ void link_kernel(const __grid_constant__ Tree tree) {
     tree_link(&tree, thread_index());
 }
 
-template <int order>
-static __global__ void __launch_bounds__(SUMMARY_THREADS) summary_kernel(const __grid_constant__ Tree tree, Part part) {
-    if (!tree_stands(&tree) || part.layer > tree.state->top)
+static __global__ void __launch_bounds__(SUMMARY_THREADS)
+    summary_kernel(const __grid_constant__ Tree tree, uint32_t layer) {
+    if (!tree_stands(&tree) || layer > tree.state->top)
         return;
-    CellRange cells = part_cells(&tree, part);
-    for (uint32_t index = cells.first + thread_index(); index < cells.end; index += gridDim.x * SUMMARY_THREADS)
-        tree_summarise(&tree, order, part.layer, index);
+    uint32_t end = tree_layer_end(&tree, layer), lane = threadIdx.x % CELL_LANES;
+    for (uint32_t first = tree_layer_first(&tree, layer) + blockIdx.x * SUMMARY_CELLS; first < end;
+         first += gridDim.x * SUMMARY_CELLS) {
+        uint32_t index = first + threadIdx.x / CELL_LANES;
+        tree_summarise(&tree, layer, min(index, end - 1), lane, index < end && lane == 0);
+    }
 }
 
 // With no work space, these two only say how much they need.
 static cudaError_t sort_keys(Tree *tree, uint32_t most, size_t *bytes, cudaStream_t stream) {
     cub::DoubleBuffer<uint64_t> keys(tree->keys[0], tree->keys[1]);
-    cub::DoubleBuffer<uint32_t> indices(tree->sorted, tree->origins);
+    cub::DoubleBuffer<uint32_t> indices(tree->sorted, tree->sorting);
     cudaError_t result = cub::DeviceRadixSort::SortPairs(tree->spare, *bytes, keys, indices, most,
                                                          (int)tree_unsorted_bits(tree), KEY_WORD_BITS, stream);
     tree->keys[0] = keys.Current();
     tree->keys[1] = keys.Alternate();
     tree->sorted = indices.Current();
-    tree->origins = indices.Alternate();
+    tree->sorting = indices.Alternate();
     return result;
 }
 
@@ -115,7 +118,7 @@ static cudaError_t rank_marks(const Tree *tree, uint32_t most, size_t *bytes, cu
 
 bool cuda_tree_shape_bytes(uint32_t most, size_t *bytes, GError **error) {
     Tree tree = {};
-    tree.room.key_bits = KEY_BITS;
+    tree.key_bits = KEY_BITS;
     size_t for_sort = 0, for_ranks = 0;
     if (!CUDA_CHECK(sort_keys(&tree, most, &for_sort, nullptr), error) ||
         !CUDA_CHECK(rank_marks(&tree, most, &for_ranks, nullptr), error))
@@ -150,10 +153,10 @@ bool cuda_tree_shape(CudaDevice *device, Tree *tree, uint32_t most, GError **err
         !CUDA_CHECK(rank_marks(tree, most, &bytes, device->stream), error) ||
         !cuda_launch(device, link_kernel, each_body, error, *tree))
         return false;
-    auto summarise = tree->accuracy.order == ORDER_LOW ? summary_kernel<ORDER_LOW> : summary_kernel<ORDER_HIGH>;
-    for (Part part = {0, 0, 1}; part.layer < layers; part.layer++)
-        if (!cuda_launch(device, summarise, {part_blocks(part, most, SUMMARY_THREADS), SUMMARY_THREADS}, error, *tree,
-                         part))
+    for (uint32_t layer = 0; layer < layers; layer++) {
+        auto blocks = (uint32_t)(most / (tree_layer_bodies(layer) * 5 / 8 * SUMMARY_CELLS)) + 4; // cells are 2/3 full
+        if (!cuda_launch(device, summary_kernel, {blocks, SUMMARY_THREADS}, error, *tree, layer))
             return false;
+    }
     return true;
 }

@@ -1,0 +1,117 @@
+// A warp's fp32 sums over the pairs of a leaf's bodies and their near sources.
+//
+// The warp is 8 groups of 4 lanes. Each group holds the whole leaf, 4 bodies to a slot, and takes an eighth of the
+// sources. So a leaf costs what its bodies do, rounded up to 4 and not to 32.
+#pragma once
+
+#include "kernels/cuda/tree/walk.cuh"
+
+enum { GROUP = 4, GROUPS = WARP / GROUP, SLOTS = LEAF_BODIES / GROUP, RUNS_MAX = 3 * WARP };
+
+// In shared memory. Bodies are x, y, z from the leaf's centre, and strength.
+struct Pairs {
+    float4 own[WARP]; // the last one again, where the leaf has fewer
+    float4 tile[WARP];
+
+    // Source leaves wait here as runs of bodies, laid end to end and cut into tiles of 32.
+    uint32_t starts[RUNS_MAX + 4]; // for each tile, a bit for each body that starts a run
+    uint32_t bases[RUNS_MAX];      // for each run, from a place in that order to one in Tree.bodies
+};
+
+struct Waiting {
+    uint32_t runs, bodies;
+};
+
+WARP_FUNCTION float4 seen_from(const Cell *leaf, Body body) {
+    return {(float)(body.x - leaf->x), (float)(body.y - leaf->y), (float)(body.z - leaf->z), (float)body.strength};
+}
+
+// Gives the bits of the squared distance, which are in the same order.
+template <bool potentials>
+WARP_FUNCTION int add_pair(float4 target, float4 source, float softening_squared, float *x, float *y, float *z,
+                           float *potential) {
+    float dx = target.x - source.x, dy = target.y - source.y, dz = target.z - source.z;
+    float square = SOFTENED_SQUARE(dx, dy, dz, softening_squared), inverse = inverse_root(square);
+    float term = source.w * inverse, size = term * (inverse * inverse);
+    *x = fmaf(size, dx, *x);
+    *y = fmaf(size, dy, *y);
+    *z = fmaf(size, dz, *z);
+    if (potentials)
+        *potential += term;
+    return __float_as_int(square);
+}
+
+// This lane's body's sum over the others in its leaf.
+template <bool potentials> WARP_FUNCTION Field pairs_within(const Pairs *pairs, const Target *leaf, int *least_square) {
+    float x = 0, y = 0, z = 0, potential = 0;
+    uint32_t count = leaf->cell.end - leaf->cell.first, self = min(lane_index(), count - 1);
+    float4 target = pairs->own[self];
+#pragma unroll 4
+    for (uint32_t other = 0; other < count - 1; other++)
+        *least_square = min(*least_square, add_pair<potentials>(target, pairs->own[other + (other >= self)],
+                                                                leaf->softening_squared, &x, &y, &z, &potential));
+    return {x, y, z, potential};
+}
+
+// Each lane brings `count` bodies from `first` on, or none. There must be room for 32 more runs.
+WARP_FUNCTION void pairs_queue(Pairs *pairs, Waiting *waiting, uint32_t first, uint32_t count) {
+    if (waiting->runs == 0) {
+        for (uint32_t tile = lane_index(); tile <= RUNS_MAX; tile += WARP)
+            pairs->starts[tile] = 0;
+        __syncwarp();
+    }
+    uint32_t end = waiting->bodies + warp_sum_through(count), start = end - count;
+    uint32_t bringing = __ballot_sync(WHOLE_WARP, count > 0);
+    if (count > 0) {
+        pairs->bases[waiting->runs + lanes_below(bringing)] = first - start;
+        atomicOr(&pairs->starts[start / WARP], 1U << start % WARP);
+    }
+    *waiting = {waiting->runs + __popc(bringing), __shfl_sync(WHOLE_WARP, end, WARP - 1)};
+    __syncwarp();
+}
+
+// This lane's body's sum over the `total` bodies that wait. Only with `watches` is *least_square kept.
+template <bool potentials, bool watches>
+WARP_FUNCTION Field pairs_sum(const Tree *tree, Pairs *pairs, const Target *leaf, uint32_t total, int *least_square) {
+    uint32_t count = leaf->cell.end - leaf->cell.first;
+    const uint32_t *bases = pairs->bases;
+    auto fetch = [&](uint32_t tile) {
+        uint32_t starts = pairs->starts[tile], base = bases[(int)starts_through(starts) - 1];
+        bases += __popc(starts);
+        return tree->bodies[base + min(tile * WARP + lane_index(), total - 1)];
+    };
+    float x[SLOTS] = {0}, y[SLOTS] = {0}, z[SLOTS] = {0}, potential[SLOTS] = {0};
+    const float4 *own = &pairs->own[lane_index() % GROUP];
+    Body next = fetch(0);
+    for (uint32_t tile = 0; tile * WARP < total; tile++) {
+        // The last tile is filled with its last body, with no strength.
+        float4 mine = seen_from(&leaf->cell, next), sources[GROUP];
+        mine.w = tile * WARP + lane_index() < total ? mine.w : 0;
+        pairs->tile[lane_index()] = mine;
+        __syncwarp();
+        UNROLLED for (int source = 0; source < GROUP; source++) {
+            sources[source] = pairs->tile[source * GROUPS + lane_index() / GROUP];
+        }
+        next = fetch(tile + 1); // arrives while this tile is summed
+        __syncwarp();
+        UNROLLED for (int slot = 0; slot < SLOTS; slot++) {
+            float4 target = own[slot * GROUP];
+            int squares[GROUP];
+            UNROLLED for (int source = 0; source < GROUP; source++) {
+                squares[source] = add_pair<potentials>(target, sources[source], leaf->softening_squared, &x[slot],
+                                                       &y[slot], &z[slot], &potential[slot]);
+            }
+            if (watches)
+                *least_square =
+                    __vimin3_s32(__vimin3_s32(*least_square, squares[0], squares[1]), squares[2], squares[3]);
+            if ((slot + 1) * GROUP >= count)
+                break;
+        }
+    }
+    warp_fold<SLOTS, GROUP>(x);
+    warp_fold<SLOTS, GROUP>(y);
+    warp_fold<SLOTS, GROUP>(z);
+    if (potentials)
+        warp_fold<SLOTS, GROUP>(potential);
+    return {x[0], y[0], z[0], potential[0]};
+}

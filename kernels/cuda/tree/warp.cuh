@@ -1,0 +1,85 @@
+// What the lanes of a warp do together, and how warps share a layer's cells.
+#pragma once
+
+#include "kernels/cuda/tree/passes.cuh"
+#include "kernels/tree/expansion.h"
+
+#define WARP_FUNCTION static __device__ __forceinline__
+
+enum { RUNS = 16, RUN_BITS_MAX = 6 };
+
+WARP_FUNCTION uint32_t lane_index() {
+    return threadIdx.x % WARP;
+}
+
+WARP_FUNCTION void prefetch(const void *address) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(address)));
+}
+
+// How many of the lanes below this one are in a mask.
+WARP_FUNCTION uint32_t lanes_below(uint32_t mask) {
+    return __popc(mask & ((1U << lane_index()) - 1));
+}
+
+template <typename Number> WARP_FUNCTION Number warp_sum(Number value) {
+    UNROLLED for (int by = 1; by < WARP; by *= 2) {
+        value += __shfl_xor_sync(WHOLE_WARP, value, by);
+    }
+    return value;
+}
+
+WARP_FUNCTION float warp_max(float value) {
+    UNROLLED for (int by = 1; by < WARP; by *= 2) {
+        value = fmaxf(value, __shfl_xor_sync(WHOLE_WARP, value, by));
+    }
+    return value;
+}
+
+WARP_FUNCTION uint32_t warp_sum_through(uint32_t value) {
+    UNROLLED for (uint32_t by = 1; by < WARP; by *= 2) {
+        uint32_t below = __shfl_up_sync(WHOLE_WARP, value, by);
+        value += lane_index() >= by ? below : 0;
+    }
+    return value;
+}
+
+// How many of a word's bits are at or below this lane's.
+WARP_FUNCTION uint32_t starts_through(uint32_t starts) {
+    return __popc(starts << (WARP - 1 - lane_index()));
+}
+
+// Sums `count` values over the lanes that differ in the bits from `bit` up, and deals the sums out among those lanes:
+// each exchange halves what a lane holds. With n such lanes, values[i] of the k-th of them is then sum n i + k.
+template <int count, int bit> WARP_FUNCTION void warp_fold(float *values) {
+    if constexpr (bit < WARP) {
+        bool odd = lane_index() & bit;
+        UNROLLED for (int pair = 0; 2 * pair < count; pair++) {
+            float first = values[2 * pair], second = 2 * pair + 1 < count ? values[2 * pair + 1] : 0;
+            values[pair] = (odd ? second : first) + __shfl_xor_sync(WHOLE_WARP, odd ? first : second, bit);
+        }
+        warp_fold<(count + 1) / 2, 2 * bit>(values);
+    }
+}
+
+// Deals a part's cells out to the warps of a grid that the device holds at once. A block takes runs of
+// neighbours, whose sources its cache then shares, and each of its warps takes the next cell when it is free.
+template <typename Work> WARP_FUNCTION void warps_share(const Tree *tree, Part part, Work work) {
+    __shared__ uint32_t tickets;
+    if (threadIdx.x == 0)
+        tickets = 0;
+    __syncthreads();
+    CellRange cells = part_cells(tree, part);
+    uint32_t run_bits = min(31 - __clz((int)((cells.end - cells.first) / (RUNS * gridDim.x) | 1)), RUN_BITS_MAX);
+    for (;;) {
+        uint32_t ticket = __shfl_sync(WHOLE_WARP, lane_index() == 0 ? atomicAdd(&tickets, 1) : 0, 0);
+        uint32_t run = (ticket >> run_bits) * gridDim.x + blockIdx.x;
+        uint32_t index = cells.first + (run << run_bits) + (ticket & ((1U << run_bits) - 1));
+        if (index >= cells.end)
+            return;
+        work(index);
+    }
+}
+
+static inline Launch shape_for_sharing(const CudaDevice *device, uint32_t blocks_each, uint32_t warps) {
+    return {blocks_each * device->properties.multiProcessorCount, warps * WARP};
+}
