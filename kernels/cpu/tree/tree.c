@@ -10,7 +10,7 @@ static int threads_for(const Device *device, uint32_t count) {
 }
 
 static bool run_pass(const Tree *tree, Pass pass, uint32_t layer, int threads, const EngineHost *host, GError **error) {
-    uint32_t each = (uint32_t)(BODIES_PER_BEAT / LEAF_BODIES * threads / fmax(tree->accuracy.cost, 1)) + CELLS_PER_TASK;
+    uint32_t each = (uint32_t)(BODIES_PER_BEAT / fmax(tree->accuracy.cost, 1) / LEAF_BODIES * threads) + CELLS_PER_TASK;
     for (uint32_t first = tree_layer_first(tree, layer); first < tree_layer_end(tree, layer); first += each) {
         uint32_t end = MIN(first + each, tree_layer_end(tree, layer));
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
