@@ -123,6 +123,7 @@ static int report(const Options *options, const GError *error) {
 
 int main(int count, char **words) {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     g_auto(Options) options = {0};
     g_autoptr(GError) error = NULL;
     bool done = options_parse(&options, count, words, &error) && dispatch(&options, &error);

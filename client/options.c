@@ -80,11 +80,12 @@ bool options_parse(Options *options, int count, char **words, GError **error) {
     }
     options->given = g_ptr_array_new();
     char **argument = options->arguments = g_new0(char *, (size_t)count + 1);
+    bool is_valid = true; // parsing goes on past a fault, since a later --json says how to report it
     for (int code, at = 1; (code = getopt_long(count, words, letters->str, long_options, NULL)) != -1; at = optind) {
-        if (code == '?')
-            return refuse_unknown(words[at], error);
-        if (code == ':' || (code != 1 && optarg && !*optarg))
-            return refuse(error, NBODY_ERROR_INPUT, "%s needs a value", words[at]);
+        if (is_valid && code == '?')
+            is_valid = refuse_unknown(words[at], error);
+        if (is_valid && (code == ':' || (code != 1 && optarg && !*optarg)))
+            is_valid = refuse(error, NBODY_ERROR_INPUT, "%s needs a value", words[at]);
         if (code == 1)
             *argument++ = optarg;
         for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
@@ -93,7 +94,7 @@ bool options_parse(Options *options, int count, char **words, GError **error) {
     }
     while (optind < count)
         *argument++ = words[optind++];
-    return true;
+    return is_valid;
 }
 
 void options_clear(Options *options) {

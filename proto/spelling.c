@@ -5,21 +5,25 @@
 
 enum { MAX_WORD = 64 };
 
-// Levenshtein distance, blind to letter case, over the first MAX_WORD bytes.
+static bool same_letter(char first, char second) {
+    return g_ascii_tolower(first) == g_ascii_tolower(second);
+}
+
+// The letters to add, drop, replace or swap with a neighbour, over the first MAX_WORD bytes.
 static size_t edit_distance(const char *first, const char *second) {
-    size_t width = strnlen(second, MAX_WORD);
-    size_t row[MAX_WORD + 1];
-    for (size_t j = 0; j <= width; j++)
-        row[j] = j;
-    for (size_t i = 0; i < MAX_WORD && first[i]; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= width; j++) {
-            size_t replaced = diagonal + (g_ascii_tolower(first[i]) != g_ascii_tolower(second[j - 1]));
-            diagonal = row[j];
-            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+    size_t height = strnlen(first, MAX_WORD), width = strnlen(second, MAX_WORD);
+    int cost[MAX_WORD + 1][MAX_WORD + 1];
+    for (size_t i = 0; i <= height; i++) {
+        for (size_t j = 0; j <= width; j++) {
+            cost[i][j] = (int)(i + j);
+            if (i > 0 && j > 0)
+                cost[i][j] = MIN(cost[i - 1][j - 1] + !same_letter(first[i - 1], second[j - 1]),
+                                 MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && same_letter(first[i - 1], second[j - 2]) && same_letter(first[i - 2], second[j - 1]))
+                cost[i][j] = MIN(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     }
-    return row[width];
+    return (size_t)cost[height][width];
 }
 
 char *spelling_advice(const char *word, const GPtrArray *valid_words) {

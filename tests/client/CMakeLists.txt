@@ -1,0 +1,12 @@
+# These tests use nbody as its users do, and read its results with their tools, so they are in Python.
+set(python ${PROJECT_SOURCE_DIR}/build-python/bin/python)
+nbody_test(client_python ${PROJECT_SOURCE_DIR}/scripts/install-python)
+set_tests_properties(client_python PROPERTIES FIXTURES_SETUP python)
+
+file(GLOB sources CONFIGURE_DEPENDS test_*.py)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  string(REPLACE test_ client_ name ${name})
+  nbody_test(${name} ${python} -B -m pytest ${source})
+  set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED python ENVIRONMENT BUILD=${PROJECT_BINARY_DIR})
+endforeach()

@@ -1,0 +1,142 @@
+"""What a result folder holds, and what may be overwritten in it."""
+
+import os
+import signal
+from pathlib import Path
+
+import numpy
+import pytest
+from programs import (
+    AVALANCHE,
+    ENDLESS,
+    background,
+    call,
+    has_rows,
+    job_file,
+    nbody,
+    physics,
+    refusal,
+    run_locally,
+    summary,
+    table,
+    wait_for,
+)
+
+PARTICLE_COLUMNS = "id parent replica species x y z vx vy vz mass charge weight".split()
+
+
+def visible(folder: Path | str) -> set[str]:
+    return {name for name in os.listdir(folder) if not name.startswith(".")}
+
+
+def test_the_files_and_their_columns() -> None:
+    job = job_file(**AVALANCHE, output={"snapshot_every": 60, "series_every": 20, "forces": True})
+    assert visible(run_locally(job, folder="h5")) == set(
+        "job.yaml summary.json series.csv absorbed.csv particles.h5".split()
+    )
+    out = run_locally(job, "--format", "csv")
+    assert visible(out) - visible("h5") == {"snapshot-0.csv", "snapshot-60.csv", "final.csv"}
+    result, series, final = summary(out), table(out / "series.csv"), table(out / "final.csv")
+    absorbed = table(out / "absorbed.csv")
+
+    assert set(result) >= set("id name owner reason seed time backend device version".split())
+    assert result["seconds"]["queued"] >= 0 and result["seconds"]["running"] > 0
+    assert (result["state"], result["steps"], result["particles"]) == ("done", 100, len(final))
+    assert result["removed"] == len(absorbed) == 10 + result["created"] - len(final) > 0
+
+    assert list(series)[:7] == "step time particles created removed kinetic_energy removed_energy".split()
+    assert list(series.step) == [0, 20, 40, 60, 80, 100]
+    assert list(series.step[series.potential_energy.notna()]) == [0, 60, 100]
+    assert series.iloc[-1][["electron", "ion"]].to_dict() == final.groupby("species").weight.sum().to_dict()
+    kinetic = (final.mass * (final.vx**2 + final.vy**2 + final.vz**2)).sum() / 2
+    numpy.testing.assert_allclose(series.kinetic_energy.iloc[-1], kinetic, rtol=1e-9)
+
+    assert list(final) == [*PARTICLE_COLUMNS, "ax", "ay", "az", "potential"]
+    assert list(absorbed) == [*PARTICLE_COLUMNS, "time"]
+    assert sorted([*final.id, *absorbed.id]) == list(range(10 + result["created"]))
+    assert (absorbed.z == 100e-6).all()
+
+
+def test_outputs_can_be_turned_off() -> None:
+    out = run_locally(job_file(**AVALANCHE, output={"final": False, "absorbed": False}))
+    assert visible(out) == {"job.yaml", "summary.json", "series.csv"}
+
+
+@pytest.mark.parametrize("name", ["series.csv", "job.yaml", "particles.h5", "snapshot-3.csv"])
+@pytest.mark.parametrize("command", ["run stars.yaml", "run --local stars.yaml", "fetch 1"])
+def test_a_file_of_the_user_is_overwritten_only_by_force(daemon: None, command: str, name: str) -> None:
+    nbody("run", job_file())
+    Path("out").mkdir()
+    Path("out/notes.txt").write_text("mine")
+    Path("out", name).write_text("mine")
+    assert name in refusal(*command.split(), "-o", "out")
+    assert sorted(os.listdir("out")) == sorted(["notes.txt", name]) and Path("out", name).read_text() == "mine"
+    assert len(nbody("list").splitlines()) == 2
+    nbody(*command.split(), "-o", "out", "--force")
+    assert Path("out/series.csv").read_text() == Path("stars/series.csv").read_text()
+    assert Path("out/notes.txt").read_text() == "mine"
+
+
+def test_another_job_replaces_results_only_by_force_and_leaves_none_behind(daemon: None) -> None:
+    nbody("run", job_file(output={"snapshot_every": 5}), "-o", "out", "--format", "csv")
+    before = physics("out")
+    assert "--force" in refusal("run", job_file(seed=2), "-o", "out")
+    assert physics("out") == before
+    nbody("run", "stars.yaml", "-o", "out", "--force")
+    assert set(physics("out")) == {"series.csv", "particles.h5"}
+
+
+def test_a_link_is_replaced_and_not_written_through() -> None:
+    Path("out").mkdir()
+    Path("thesis").write_text("mine")
+    Path("out/series.csv").symlink_to("../thesis")
+    run_locally(job_file(), "--force")
+    assert Path("thesis").read_text() == "mine" and has_rows("out/series.csv")
+
+
+@pytest.mark.parametrize(("name", "folder"), [("../up", "_._up"), ("-rf", "_rf"), ("Größe 2", "Größe_2")])
+def test_a_name_makes_a_plain_folder(name: str, folder: str) -> None:
+    assert nbody("run", "--local", job_file(name=name)) == folder + "\n"
+    assert summary(folder)["name"] == name
+
+
+def test_a_folder_takes_one_writer_at_a_time(daemon: None) -> None:
+    with background("nbody", "run", job_file(**ENDLESS), "-o", "out"):
+        wait_for(lambda: has_rows("out/series.csv"))
+        assert "another nbody is writing" in refusal("fetch", 1, "-o", "out", "--force")
+
+
+def test_a_write_that_fails_is_reported_and_can_be_done_again(daemon: None) -> None:
+    job = job_file(output={"snapshot_every": 1})
+    done = call("bash", "-c", f"ulimit -f 20; nbody run {job} -o out")
+    assert done.returncode == 1 and "particles.h5: File too large" in done.stderr and "nbody fetch 1" in done.stderr
+    nbody("wait", 1)
+    nbody("fetch", 1, "-o", "out")
+    assert physics("out") == physics(run_locally(job, folder="whole"))
+
+
+def test_the_same_command_carries_an_interrupted_local_run_on() -> None:
+    job = job_file(**ENDLESS, seed=None)
+    with background("nbody", "run", "--local", job) as run:
+        wait_for(lambda: has_rows("stars/series.csv"))
+        run.send_signal(signal.SIGINT)
+        assert "the same command carries on" in run.communicate()[1]
+    steps = summary("stars")["steps"]
+    done = call("nbody", "run", "--local", job, "--set", f"time.steps={steps + 5}")
+    assert done.returncode == 0 and f"carrying on the run in stars from step {steps}" in done.stderr
+    assert physics("stars") == physics(run_locally("stars/job.yaml"))
+
+
+def test_a_local_run_is_extended_but_never_mixed_with_another() -> None:
+    job = job_file()
+    before = physics(run_locally(job))
+    assert "--force" in refusal("run", "--local", job, "-o", "out", "--set", "time.step=0.02")
+    assert "past this job's end" in refusal("run", "--local", job, "-o", "out", "--set", "time.steps=5")
+    assert physics("out") == before
+    longer = ["--set", "time.steps=20"]
+    assert physics(run_locally(job, *longer)) == physics(run_locally(job, *longer, folder="whole")) != before
+
+
+def test_a_backend_that_is_not_there_is_an_error() -> None:
+    done = call("nbody", "run", "--local", "--backend", "cuda", job_file())
+    assert done.returncode == 1 and "CUDA" in done.stderr
