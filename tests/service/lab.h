@@ -53,6 +53,13 @@ void lab_sleep(double seconds);
 uint64_t process_memory(pid_t pid, const char *field);
 bool process_is_gone(pid_t pid);
 
+// AddressSanitizer holds on to freed memory, so under it any size passes.
+#ifdef __SANITIZE_ADDRESS__
+#define assert_memory_within(kilobytes, most) ((void)(kilobytes), (void)(most))
+#else
+#define assert_memory_within(kilobytes, most) assert_in_range((kilobytes), 1, (most))
+#endif
+
 // Polls until the condition holds.
 #define AWAIT(condition)                                                                                               \
     for (double deadline = seconds_monotonic() + LAB_PATIENCE; !(condition);)                                          \

@@ -161,9 +161,7 @@ static void nothing_is_lost_and_nothing_piles_up(void **state) {
                       seconds_monotonic() - start, soak->total, soak->kills, memory, open);
         assert_in_range(open, 1, descriptors + 2); // the closer, and the device that came up last
         settled_memory = round <= 2 ? memory : settled_memory;
-#ifndef __SANITIZE_ADDRESS__
-        assert_in_range(memory, 1, settled_memory + 16000);
-#endif
+        assert_memory_within(memory, settled_memory + 16000);
         lab_collect(mark);
     }
 }
@@ -201,9 +199,7 @@ static void a_worker_gives_back_what_its_jobs_took(void **state) {
             descriptors = lab_count_files(text("/proc/%d/fd", worker));
         }
         AWAIT(lab_count_files(text("/proc/%d/fd", worker)) <= descriptors);
-#ifndef __SANITIZE_ADDRESS__
-        assert_in_range(memory, 1, settled + (lab_has_gpu() ? 0 : 16000));
-#endif
+        assert_memory_within(memory, settled + (lab_has_gpu() ? 0 : 16000));
     }
     assert_int_equal(wire_status()->devices[0]->pid, worker);
 }

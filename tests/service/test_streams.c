@@ -6,9 +6,7 @@
 #include <sys/socket.h>
 
 static void assert_daemon_is_small(void) {
-#ifndef __SANITIZE_ADDRESS__
-    assert_in_range(process_memory(daemon_pid(), "VmHWM"), 1, 64000);
-#endif
+    assert_memory_within(process_memory(daemon_pid(), "VmHWM"), 64000);
 }
 
 static int bytes_waiting(int fd) {
