@@ -4,6 +4,9 @@ nbody_test(client_python ${PROJECT_SOURCE_DIR}/scripts/install-python)
 set_tests_properties(client_python PROPERTIES FIXTURES_SETUP python)
 
 file(GLOB sources CONFIGURE_DEPENDS test_*.py)
+if(NBODY_SANITIZE) # the same as in any other build, and slow
+  list(FILTER sources EXCLUDE REGEX test_install)
+endif()
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   string(REPLACE test_ client_ name ${name})

@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("programs")
 
 from programs import PROGRAMS, call, wait_for  # noqa: E402
+from sandbox import Sandbox, open_sandbox  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +33,9 @@ def daemon(workplace: None) -> Iterator[None]:
         finally:
             process.terminate()
     assert process.returncode == 0
+
+
+@pytest.fixture
+def sandbox(workplace: None) -> Iterator[Sandbox]:
+    with open_sandbox() as opened:
+        yield opened

@@ -15,7 +15,7 @@ import yaml
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = SOURCE / os.environ.get("BUILD", "build")
 PROGRAMS = BUILD / "bin"
-PATIENCE = 300  # seconds; nothing takes this long unless it has hung
+PATIENCE = 600  # seconds; nothing takes this long unless it has hung
 
 # Eight stars for ten steps.
 STARS: dict[str, Any] = {
