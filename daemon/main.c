@@ -54,6 +54,10 @@ int main(int argc, char **argv) {
     const int ignored[] = {SIGPIPE, SIGXFSZ, SIGHUP, SIGINT};
     for (size_t i = 0; i < G_N_ELEMENTS(ignored); i++)
         (void)signal(ignored[i], SIG_IGN);
+    // For the workers. By default an OpenMP thread spins for milliseconds at a barrier, which on shared cores keeps the
+    // thread that it waits for off the CPU.
+    if (!g_getenv("OMP_WAIT_POLICY"))
+        g_setenv("GOMP_SPINCOUNT", "3000", false);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

@@ -18,20 +18,29 @@ enum {
     WORKER_EXIT_SECONDS = 60,
 };
 
+#define DAEMON_LOCK "daemon.lock"
+
+// A disk that is mounted for the purpose counts as empty.
+static bool holds_other_files(void) {
+    g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
+    bool found = false;
+    for (const char *name; folder && !found && (name = g_dir_read_name(folder));)
+        found = !g_str_equal(name, "lost+found");
+    return found && !g_file_test(DAEMON_LOCK, G_FILE_TEST_EXISTS);
+}
+
 static bool enter_folder(const char *path, GError **error) {
     struct stat status;
     if (g_mkdir_with_parents(path, 0700) != 0 || chdir(path) != 0 || stat(".", &status) != 0)
         return file_fail(error, "use the state folder", path);
     if (status.st_uid != geteuid() && access(".", W_OK) != 0)
         return refuse(error, NBODY_ERROR_DENIED, "the state folder %s belongs to another user", path);
-    // Only a folder that is the daemon's own is closed to others, not one such as /tmp that was named by mistake.
-    if ((status.st_mode & S_ISVTX) != 0)
-        return refuse(error, NBODY_ERROR_DENIED, "the state folder %s is a shared one: name a folder inside it", path);
-    if ((status.st_mode & 0077) != 0 && chmod(".", 0700) != 0)
-        return file_fail(error, "keep other users out of", path);
-    if (g_mkdir_with_parents(FOLDER_JOBS, 0700) != 0 || g_mkdir_with_parents(FOLDER_ROWS, 0700) != 0)
-        return file_fail(error, "make folders in", path);
-    return true;
+    // The daemon closes its folder to others and deletes files in it, so it must not take one that was named by
+    // mistake.
+    if ((status.st_mode & S_ISVTX) != 0 || holds_other_files())
+        return refuse(error, NBODY_ERROR_DENIED,
+                      "the state folder %s is shared or holds other files: name a new or empty one", path);
+    return (status.st_mode & 0077) == 0 || chmod(".", 0700) == 0 || file_fail(error, "keep other users out of", path);
 }
 
 // The descriptor stays open for as long as the process lives.
@@ -137,8 +146,10 @@ bool service_recover(Service *service, GError **error) {
     text_replace(&service->config.socket, socket);
     const char *folder = config->state_dir;
     double patience = config->private_daemon ? HANDOVER_SECONDS : EXIT_SECONDS;
-    if (!enter_folder(folder, error) || take_lock(folder, "daemon.lock", patience, "another nbodyd", error) < 0)
+    if (!enter_folder(folder, error) || take_lock(folder, DAEMON_LOCK, patience, "another nbodyd", error) < 0)
         return false;
+    if (g_mkdir_with_parents(FOLDER_JOBS, 0700) != 0 || g_mkdir_with_parents(FOLDER_ROWS, 0700) != 0)
+        return file_fail(error, "make folders in", folder);
     // The workers of a daemon that was killed follow it within moments, but until then they can write.
     service->worker_lock = take_lock(folder, "workers.lock", WORKER_EXIT_SECONDS, "a worker that does not exit", error);
     if (service->worker_lock < 0)

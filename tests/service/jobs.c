@@ -71,6 +71,10 @@ static const struct {
                           " {species: b, count: 1000, shape: cube, size: 1}]\n"
                           "rules: [{species: a, create: [a], per_step: 1e-3, spread: 0.01},"
                           " {species: a, remove: true, per_step: 1e-3}]\n"},
+    {"gas.yaml", "seed: 7\ntime: {step: 1 ps, steps: 1}\ninteraction: {law: none}\n"
+                 "gas: {density: 2.5e25, temperature: 293, components: [Ar]}\nfield: {electric: [0, 0, -5e6]}\n"
+                 "particles: [{species: electron, count: 300}]\n"
+                 "population: {limit: 600, at_limit: resample}\noutput: {swarm_after: 2 ps}\n"},
 };
 const size_t job_kinds = G_N_ELEMENTS(kinds);
 
@@ -78,15 +82,22 @@ const char *job_of_kind(size_t kind) {
     return write_job(kinds[kind].file, kinds[kind].contents);
 }
 
+static double seconds_of_steps(const char *file, double steps) {
+    uint64_t id = submit(ME, "%s --set time.steps=%.0f", file, steps);
+    assert_ok(nbody(ME, "wait %" PRIu64, id));
+    const Nbody__Progress *progress = wire_show(id)->progress;
+    assert_int_equal(progress->steps, steps);
+    return progress->running;
+}
+
+// It takes the best of three, since a first launch or a busy moment would make the job too short.
 const char *job_lasting(const char *file, double seconds) {
     double steps = 1, took = 0;
     while (took < seconds / 8) {
         steps *= 4;
-        uint64_t id = submit(ME, "%s --set time.steps=%.0f", file, steps);
-        assert_ok(nbody(ME, "wait %" PRIu64, id));
-        const Nbody__Progress *progress = wire_show(id)->progress;
-        assert_int_equal(progress->steps, steps);
-        took = progress->running;
+        took = INFINITY;
+        for (int i = 0; i < 3 && took >= seconds / 8; i++)
+            took = fmin(took, seconds_of_steps(file, steps));
     }
     steps = fmax(12, steps * seconds / took);
     return text("%s --set time.steps=%.0f --set output.snapshot_every=%.0f", file, steps, steps / 3.5);

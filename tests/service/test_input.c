@@ -264,7 +264,10 @@ static void bad_settings_stop_the_daemon_from_starting(void **state) {
     daemon_configure("");
     assert_refused(run_program("nbodyd --config nbodyd.conf --socket %0120d", 0), 1, "longer than");
     assert_refused(run_program("nbodyd --config nbodyd.conf --socket nbodyd.conf"), 1, "is not a socket");
-    assert_refused(run_program("nbodyd --config nbodyd.conf --state-dir ."), 1, "is a shared one");
+    assert_refused(run_program("nbodyd --config nbodyd.conf --state-dir ."), 1, "is shared or holds other files");
+    assert_ok(run_program("install -D nbodyd.conf home/rows/1"));
+    assert_refused(run_program("nbodyd --config nbodyd.conf --state-dir home"), 1, "is shared or holds other files");
+    assert_string_equal(assert_ok(run_program("find home -perm -o=r"))->output, "home\nhome/rows\nhome/rows/1\n");
     assert_refused(nbody(ME, "list"), 3, "no daemon answers");
 }
 

@@ -72,52 +72,51 @@ static void kills_at_random_moments_lose_nothing(void **state) {
     print_message("%u kills, %u runs compared\n", kills, run_count);
 }
 
-// Stops the job a little further on each time, until it has ended.
-static void interrupt_until_done(uint64_t id, void (*interrupt)(uint64_t id)) {
-    unsigned count = 0;
-    for (uint64_t steps = 0; wire_show(id)->state != STATE(DONE); steps = wire_steps(id), count++) {
-        AWAIT(wire_steps(id) > steps || wire_show(id)->state == STATE(DONE));
-        interrupt(id);
+// `interrupt` tells whether it stopped the job. A job that ends before that happens is run again, and longer.
+static void assert_interruptions_change_nothing(bool (*interrupt)(uint64_t id)) {
+    for (size_t kind = 0; kind < job_kinds; kind++) {
+        unsigned stops = 0;
+        for (int length = 1; stops == 0; length *= 2) {
+            assert_true(length < 100);
+            Sample sample = sample_of_kind(kind, 0.2 * length);
+            uint64_t id = submit(ME, "%s", sample.arguments);
+            for (uint64_t steps = 0; wire_show(id)->state < STATE(DONE); steps = wire_steps(id)) {
+                AWAIT(wire_steps(id) > steps || wire_show(id)->state >= STATE(DONE));
+                stops += interrupt(id);
+            }
+            assert_same_results(results_of_job(id), sample.expected);
+        }
     }
-    assert_true(count > 0);
 }
 
-static void pause_and_resume(uint64_t id) {
+static bool pause_and_resume(uint64_t id) {
     if (nbody(ME, "pause %" PRIu64, id)->status != 0)
-        return; // it was done first
+        return false; // it was done first
     assert_int_equal(wire_show(id)->state, STATE(PAUSED));
     assert_false(wire_status()->devices[0]->has_job);
     assert_ok(nbody(ME, "resume %" PRIu64, id));
+    return true;
 }
 
 static void pausing_changes_no_byte(void **state) {
     (void)state;
     daemon_start("time_slice = 50 ms");
-    for (size_t kind = 0; kind < job_kinds; kind++) {
-        Sample sample = sample_of_kind(kind, 0.2);
-        uint64_t id = submit(ME, "%s", sample.arguments);
-        interrupt_until_done(id, pause_and_resume);
-        assert_same_results(results_of_job(id), sample.expected);
-    }
+    assert_interruptions_change_nothing(pause_and_resume);
+}
+
+// Each comes as a new user, and so goes first.
+static bool overtake(uint64_t id) {
+    static uid_t newcomer = DAEMON_USER;
+    assert_ok(nbody(ME, "wait %" PRIu64, submit(++newcomer, "%s", job_trivial())));
+    const Nbody__JobInfo *info = wire_show(id);
+    return info->state < STATE(DONE) && info->progress->fraction < 1;
 }
 
 static void preemption_changes_no_byte(void **state) {
     (void)state;
     lab_need_root();
     daemon_start("time_slice = 20 ms");
-    uid_t newcomer = DAEMON_USER;
-    for (size_t kind = 0; kind < job_kinds; kind++) {
-        Sample sample = sample_of_kind(kind, 0.2);
-        uint64_t id = submit(ME, "%s", sample.arguments);
-        unsigned overtaken = 0;
-        // Each is a new user, and so goes first.
-        while (wire_show(id)->state != STATE(DONE)) {
-            assert_ok(nbody(ME, "wait %" PRIu64, submit(++newcomer, "%s", job_trivial())));
-            overtaken += wire_show(id)->state != STATE(DONE) && wire_steps(id) > 0;
-        }
-        assert_true(overtaken > 0);
-        assert_same_results(results_of_job(id), sample.expected);
-    }
+    assert_interruptions_change_nothing(overtake);
 }
 
 static void sigterm_checkpoints_what_runs(void **state) {

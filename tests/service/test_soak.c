@@ -166,13 +166,15 @@ static void nothing_is_lost_and_nothing_piles_up(void **state) {
     }
 }
 
-// In kB: what the worker holds of the GPU's memory, or else of the host's.
-static uint64_t worker_memory(pid_t worker) {
-    if (!lab_has_gpu())
-        return process_memory(worker, "RssAnon");
+// In kB.
+static uint64_t gpu_memory(void) {
     const Command *query = run_program("nvidia-smi --id=0 --query-gpu=memory.used --format=csv,noheader,nounits");
     assert_int_equal(query->status, 0);
     return 1024 * g_ascii_strtoull(query->output, NULL, 10);
+}
+
+static uint64_t worker_memory(pid_t worker) {
+    return lab_has_gpu() ? gpu_memory() : process_memory(worker, "RssAnon");
 }
 
 // Here no worker is killed, since that would hide what one leaks. On a GPU, nothing else may be using it.
@@ -204,9 +206,25 @@ static void a_worker_gives_back_what_its_jobs_took(void **state) {
     assert_int_equal(wire_status()->devices[0]->pid, worker);
 }
 
+static void an_idle_worker_leaves_the_gpu_as_it_found_it(void **state) {
+    (void)state;
+    if (!lab_has_gpu())
+        skip();
+    uint64_t before = gpu_memory();
+    daemon_start("idle_timeout = 500 ms");
+    uint64_t id = submit(ME, "%s", job_stuck());
+    AWAIT(wire_show(id)->progress);
+    uint64_t busy = gpu_memory();
+    assert_true(busy > before + 400000);
+    assert_ok(nbody(ME, "pause %" PRIu64, id));
+    AWAIT(gpu_memory() <= before);
+    print_message("%" PRIu64 " kB before and after, %" PRIu64 " kB with the job\n", before, busy);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {LAB_TEST(nothing_is_lost_and_nothing_piles_up),
-                                       LAB_TEST(a_worker_gives_back_what_its_jobs_took)};
+                                       LAB_TEST(a_worker_gives_back_what_its_jobs_took),
+                                       LAB_TEST(an_idle_worker_leaves_the_gpu_as_it_found_it)};
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     return lab_run(argc, argv, tests, G_N_ELEMENTS(tests));
 }
