@@ -38,12 +38,12 @@ foreach(example ${examples})
 endforeach()
 file(CONFIGURE OUTPUT example_rows.inc CONTENT "@example_rows@" @ONLY)
 
-pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(client_libraries REQUIRED IMPORTED_TARGET jansson libxxhash)
 file(GLOB client_sources CONFIGURE_DEPENDS *.c commands/*.c output/*.c plot/*.c)
 list(FILTER client_sources EXCLUDE REGEX "/main\\.c$")
 add_library(nbody_client STATIC ${client_sources})
 target_include_directories(nbody_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(nbody_client PUBLIC nbody_input PkgConfig::jansson)
+target_link_libraries(nbody_client PUBLIC nbody_input PkgConfig::client_libraries)
 
 # Loading the C++ library for the sake of two functions would double the time that `nbody list` takes.
 add_executable(nbody main.c)

@@ -9,6 +9,7 @@
 #include <ftw.h>
 #include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 static const char state_name[] = ".nbody";
 enum { ONLY_JOB = 1, OPEN_FOLDERS = 16 };
@@ -26,13 +27,10 @@ static char *identity_prefix(const LoadedJob *loaded) {
     job->population->has_limit = job->population->has_limit && !limit_only_ends(job);
     g_autoptr(GByteArray) packed = g_byte_array_new();
     frame_append(packed, &job->base);
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
-    g_checksum_update(checksum, packed->data, packed->len);
     size_t size;
-    const uint8_t *rows = g_bytes_get_data(loaded->rows, &size);
-    for (size_t done = 0; done < size; done += 1 << 30)
-        g_checksum_update(checksum, rows + done, (gssize)MIN(size - done, 1 << 30));
-    return g_strdup_printf("local %s ", g_checksum_get_string(checksum));
+    const void *rows = g_bytes_get_data(loaded->rows, &size);
+    XXH128_hash_t hash = XXH3_128bits_withSeed(packed->data, packed->len, size ? XXH3_64bits(rows, size) : 0);
+    return g_strdup_printf("local %016" PRIx64 "%016" PRIx64 " ", hash.high64, hash.low64);
 }
 
 typedef struct {

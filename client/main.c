@@ -2,9 +2,11 @@
 #include "client/output/json.h"
 #include "client/output/terminal.h"
 #include "client/signals.h"
+#include "proto/frame.h"
 #include "proto/spelling.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 
 enum { MANY = INT_MAX };
@@ -124,6 +126,9 @@ static int report(const Options *options, const GError *error) {
 int main(int count, char **words) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    // By default the memory of each frame goes back to the kernel, and faulting it in again doubles a fetch's time.
+    mallopt(M_MMAP_THRESHOLD, FRAME_MAX_BYTES);
+    mallopt(M_TRIM_THRESHOLD, FRAME_MAX_UNPACKED_BYTES);
     g_auto(Options) options = {0};
     g_autoptr(GError) error = NULL;
     bool done = options_parse(&options, count, words, &error) && dispatch(&options, &error);

@@ -1,6 +1,10 @@
 #include "client/input/cells.h"
 
+#include "client/input/number.h"
+
 #include <glib.h>
+#include <math.h>
+#include <stdint.h>
 #include <string.h>
 
 enum { MAX_COPY_BYTES = 100 };
@@ -50,11 +54,21 @@ static const char *find_closing_quote(const char *at, const char *end, size_t *l
     return NULL;
 }
 
+// Skips, eight bytes at a time, to the first that is the delimiter or is below '-', as blanks and line ends are.
+static const char *skip_ordinary(const char *at, const char *end, char delimiter) {
+    const uint64_t ones = 0x0101010101010101;
+    for (uint64_t word; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        uint64_t marks = ((word - ones * '-') | ((word ^ ones * delimiter) - ones)) & ~word & ones << 7;
+        if (marks)
+            return at + __builtin_ctzll(marks) / 8;
+    }
+    return at;
+}
+
 static const char *find_plain_end(const char *at, const char *end, char delimiter) {
     char other = delimiter == ' ' ? '\t' : delimiter;
-    // One comparison dismisses a digit.
-    while (at < end &&
-           ((unsigned char)(*at - '-') <= '9' - '-' || !(*at == delimiter || *at == other || is_line_end(*at))))
+    while ((at = skip_ordinary(at, end, delimiter)) < end && *at != delimiter && *at != other && !is_line_end(*at))
         at++;
     return at;
 }
@@ -91,4 +105,30 @@ char *cell_copy(Cell cell) {
     GString *text = g_string_new_len(cell.text, (gssize)MIN(cell.length, MAX_COPY_BYTES));
     g_string_replace(text, "\"\"", "\"", 0);
     return g_string_free(text, false);
+}
+
+bool cells_start_with(const TextCursor *cursor, const char *mark) {
+    return (size_t)(cursor->end - cursor->at) >= strlen(mark) && memcmp(cursor->at, mark, strlen(mark)) == 0;
+}
+
+bool cell_number(Cell cell, double *value) {
+    const char *end = cell.text + cell.length;
+    return cell.length && number_parse(cell.text, end, value) == end && isfinite(*value);
+}
+
+bool cell_unusual_number(Cell cell, double *value) {
+    static const char minus[] = "−";
+    char plain[2 * NUMBER_MAX_TEXT];
+    size_t length = 0;
+    for (size_t i = 0; i < cell.length; i++) {
+        char c = cell.text[i];
+        if (cell.length - i >= strlen(minus) && memcmp(cell.text + i, minus, strlen(minus)) == 0) {
+            c = '-';
+            i += strlen(minus) - 1;
+        }
+        if (length == sizeof plain)
+            return false;
+        plain[length++] = (char)(c == ',' ? '.' : g_ascii_tolower(c) == 'd' ? 'e' : c);
+    }
+    return cell_number((Cell){plain, length}, value);
 }

@@ -35,3 +35,10 @@ bool cells_skip_comment_mark(TextCursor *cursor);
 
 // The cell as a string, cut to a length that suits a name or an error message.
 char *cell_copy(Cell cell);
+
+bool cells_start_with(const TextCursor *cursor, const char *mark);
+
+// Whether the whole cell is a finite number. An unusual one may have a decimal comma, a Fortran exponent or a typeset
+// minus.
+bool cell_number(Cell cell, double *value);
+bool cell_unusual_number(Cell cell, double *value);

@@ -1,19 +1,19 @@
 #include "client/output/csv.h"
 
 #include "client/input/number.h"
+#include "client/input/parallel.h"
 
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { FLUSH_BYTES = 256 << 10, CELL_BYTES = NUMBER_MAX_TEXT + 1, MAX_PARTICLE_NUMBERS = 20 };
+enum { CELL_BYTES = NUMBER_MAX_TEXT + 1, MAX_PARTICLE_NUMBERS = 20, LEAST_PIECE_ROWS = 500 };
 
 struct CsvFile {
     int fd;
     char *path;
     bool has_header;
-    GString *text; // not yet written
 };
 
 CsvFile *csv_create(Folder *folder, const char *name, GError **error) {
@@ -21,7 +21,7 @@ CsvFile *csv_create(Folder *folder, const char *name, GError **error) {
     if (fd < 0)
         return NULL;
     CsvFile *file = g_new(CsvFile, 1);
-    *file = (CsvFile){fd, g_build_filename(folder_path(folder), name, NULL), false, g_string_new(NULL)};
+    *file = (CsvFile){fd, g_build_filename(folder_path(folder), name, NULL), false};
     return file;
 }
 
@@ -33,31 +33,12 @@ bool csv_close(CsvFile *file, GError **error) {
     if (!file)
         return true;
     bool closed = close(file->fd) == 0 || refuse_write(file, error);
-    g_string_free(file->text, true);
     g_free(file->path);
     g_free(file);
     return closed;
 }
 
-static bool flush(CsvFile *file, GError **error) {
-    bool written = write_fully(file->fd, file->text->str, file->text->len) || refuse_write(file, error);
-    g_string_truncate(file->text, 0);
-    return written;
-}
-
-// Room for a row of up to `size` bytes.
-static char *begin_row(CsvFile *file, size_t size) {
-    size_t used = file->text->len;
-    return g_string_set_size(file->text, used + size)->str + used;
-}
-
-// Each cell ends in a comma, and the last one's becomes the newline.
-static bool end_row(CsvFile *file, char *end, GError **error) {
-    end[-1] = '\n';
-    g_string_truncate(file->text, (size_t)(end - file->text->str));
-    return file->text->len < FLUSH_BYTES || flush(file, error);
-}
-
+// The `put` functions end each cell with a comma, and give the end of what they wrote.
 static char *put_integer(char *at, int64_t value) {
     at = number_format_integer(at, value);
     *at = ',';
@@ -92,95 +73,123 @@ void csv_append_text(GString *text, const char *value) {
     g_string_append_printf(text, strpbrk(value, "\",;#\t\r\n") ? "\"%s\"," : "%s,", cell->str);
 }
 
-bool csv_write_table(CsvFile *file, const Nbody__Record *record, GError **error) {
-    for (size_t i = 0; !file->has_header && i < record->n_columns; i++)
-        csv_append_text(file->text, record->columns[i]);
-    if (!file->has_header && !end_row(file, file->text->str + file->text->len, error))
-        return false;
-    file->has_header = true;
-    const uint8_t *cell = record->table.data;
-    for (size_t row = 0; row < record->rows; row++) {
-        char *at = begin_row(file, record->n_columns * CELL_BYTES);
-        for (size_t i = 0; i < record->n_columns; i++, cell += sizeof(double)) {
-            double value;
-            memcpy(&value, cell, sizeof value);
-            at = put_number(at, value);
-        }
-        if (!end_row(file, at, error))
-            return false;
-    }
-    return flush(file, error);
-}
+// Some rows of a record, which one thread turns into text.
+typedef struct Piece Piece;
 
-// The text of a species' cells. Most of its particles have the same mass, charge and weight as the one before.
 typedef struct {
-    char *name;
-    uint8_t properties[3 * sizeof(double)];
-    char properties_text[3 * CELL_BYTES];
-    size_t name_length, properties_length;
-} SpeciesCells;
+    const Nbody__Record *record;
+    char *(*put_row)(char *at, Piece *piece, size_t row);
+    size_t most_row_bytes;
+    char **species_cells;
+    bool has_lineage;
+} Rows;
 
-static char *put_state(char *at, const Particle *particle, SpeciesCells *cells) {
-    at = mempcpy(at, cells->name, cells->name_length);
-    at = put_numbers(put_numbers(at, particle->position, 3), particle->velocity, 3);
-    const double properties[] = {particle->mass, particle->charge, particle->weight};
-    if (!cells->properties_length || memcmp(cells->properties, (const uint8_t *)properties, sizeof properties) != 0) {
-        memcpy(cells->properties, properties, sizeof properties);
-        cells->properties_length =
-            (size_t)(put_numbers(cells->properties_text, properties, 3) - cells->properties_text);
+struct Piece {
+    const Rows *rows;
+    size_t first, end;
+    char *text;
+    size_t length;
+    // Most particles have the mass, charge and weight of the last one of their species.
+    struct {
+        uint8_t bits[3 * sizeof(double)];
+        char text[3 * CELL_BYTES];
+        size_t length;
+    } properties[JOB_MAX_SPECIES];
+};
+
+static void put_piece(void *pointer, void *unused) {
+    (void)unused;
+    Piece *piece = pointer;
+    char *at = piece->text;
+    for (size_t row = piece->first; row < piece->end; row++) {
+        at = piece->rows->put_row(at, piece, row);
+        at[-1] = '\n';
     }
-    return mempcpy(at, cells->properties_text, cells->properties_length);
+    piece->length = (size_t)(at - piece->text);
 }
 
-static char *put_extras(char *at, const Nbody__Record *record, size_t row) {
-    if (record->has_forces) {
-        Force force;
-        memcpy(&force, record->forces.data + row * sizeof force, sizeof force);
-        at = put_number(put_numbers(at, force.acceleration, 3), force.potential);
+static bool write_rows(CsvFile *file, const char *header, const Rows *rows, GError **error) {
+    size_t total = rows->record->rows, count = CLAMP(total / LEAST_PIECE_ROWS, 1, parallel_width());
+    g_autofree char *text = g_malloc(total * rows->most_row_bytes + 1);
+    g_autofree Piece *pieces = g_new0(Piece, count);
+    for (size_t i = 0; i < count; i++) {
+        size_t first = i * total / count;
+        pieces[i] = (Piece){rows, first, (i + 1) * total / count, .text = text + first * rows->most_row_bytes};
     }
-    if (record->has_times) {
-        double time;
-        memcpy(&time, record->times.data + row * sizeof time, sizeof time);
-        at = put_number(at, time);
+    parallel_run(put_piece, pieces, count, sizeof *pieces, NULL);
+    bool written = file->has_header || write_fully(file->fd, header, strlen(header));
+    file->has_header = true;
+    for (size_t i = 0; written && i < count; i++)
+        written = write_fully(file->fd, pieces[i].text, pieces[i].length);
+    return written || refuse_write(file, error);
+}
+
+// A record's arrays need not be aligned.
+static char *put_array_row(char *at, ProtobufCBinaryData array, size_t row, size_t width) {
+    for (size_t i = row * width; i < (row + 1) * width; i++) {
+        double value;
+        memcpy(&value, array.data + i * sizeof value, sizeof value);
+        at = put_number(at, value);
     }
     return at;
 }
 
-static bool write_rows(CsvFile *file, SpeciesCells *species, size_t species_count, const Nbody__Record *record,
-                       bool with_lineage, GError **error) {
-    for (size_t row = 0; row < record->rows; row++) {
-        Particle particle;
-        memcpy(&particle, record->particles.data + row * sizeof particle, sizeof particle);
-        if (particle.species >= species_count)
-            return refuse(error, NBODY_ERROR_FAILED, "the daemon sent a particle of no species that the job has");
-        SpeciesCells *cells = &species[particle.species];
-        char *at = begin_row(file, MAX_PARTICLE_NUMBERS * CELL_BYTES + cells->name_length);
-        if (with_lineage)
-            at = put_integer(put_integer(put_integer(at, (int64_t)particle.id), particle.parent), particle.replica);
-        if (!end_row(file, put_extras(put_state(at, &particle, cells), record, row), error))
-            return false;
-    }
-    return flush(file, error);
+static char *put_table_row(char *at, Piece *piece, size_t row) {
+    return put_array_row(at, piece->rows->record->table, row, piece->rows->record->n_columns);
 }
 
-static bool write_particles(CsvFile *file, const Nbody__Job *job, const Nbody__Record *record, bool with_lineage,
+bool csv_write_table(CsvFile *file, const Nbody__Record *record, GError **error) {
+    g_autoptr(GString) header = g_string_new(NULL);
+    for (size_t i = 0; i < record->n_columns; i++)
+        csv_append_text(header, record->columns[i]);
+    header->str[header->len - 1] = '\n';
+    return write_rows(file, header->str,
+                      &(Rows){record, put_table_row, .most_row_bytes = record->n_columns * CELL_BYTES}, error);
+}
+
+static char *put_properties(char *at, Piece *piece, const Particle *particle) {
+    const double values[] = {particle->mass, particle->charge, particle->weight};
+    typeof(*piece->properties) *last = &piece->properties[particle->species];
+    if (!last->length || memcmp(last->bits, (const uint8_t *)values, sizeof values) != 0) {
+        memcpy(last->bits, values, sizeof values);
+        last->length = (size_t)(put_numbers(last->text, values, 3) - last->text);
+    }
+    return mempcpy(at, last->text, last->length);
+}
+
+static char *put_particle_row(char *at, Piece *piece, size_t row) {
+    const Nbody__Record *record = piece->rows->record;
+    Particle particle;
+    memcpy(&particle, record->particles.data + row * sizeof particle, sizeof particle);
+    if (piece->rows->has_lineage)
+        at = put_integer(put_integer(put_integer(at, (int64_t)particle.id), particle.parent), particle.replica);
+    at = stpcpy(at, piece->rows->species_cells[particle.species]);
+    at = put_properties(put_numbers(put_numbers(at, particle.position, 3), particle.velocity, 3), piece, &particle);
+    at = put_array_row(at, record->forces, row, record->has_forces ? sizeof(Force) / sizeof(double) : 0);
+    return put_array_row(at, record->times, row, record->has_times ? 1 : 0);
+}
+
+static bool write_particles(CsvFile *file, const Nbody__Job *job, const Nbody__Record *record, bool has_lineage,
                             GError **error) {
-    if (!file->has_header)
-        g_string_append_printf(file->text, "%sspecies,x,y,z,vx,vy,vz,mass,charge,weight%s%s\n",
-                               with_lineage ? "id,parent,replica," : "",
-                               record->has_forces ? ",ax,ay,az,potential" : "", record->has_times ? ",time" : "");
-    file->has_header = true;
-    g_autofree SpeciesCells *species = g_new0(SpeciesCells, job->n_species);
+    for (size_t row = 0; row < record->rows; row++) {
+        uint32_t species;
+        memcpy(&species, record->particles.data + row * sizeof(Particle) + offsetof(Particle, species), sizeof species);
+        if (species >= MIN(job->n_species, JOB_MAX_SPECIES))
+            return refuse(error, NBODY_ERROR_FAILED, "the daemon sent a particle of no species that the job has");
+    }
+    g_auto(GStrv) cells = g_new0(char *, job->n_species + 1);
+    size_t longest = 0;
     for (size_t i = 0; i < job->n_species; i++) {
         GString *cell = g_string_new(NULL);
         csv_append_text(cell, job->species[i]->name);
-        species[i].name_length = cell->len;
-        species[i].name = g_string_free(cell, false);
+        longest = MAX(longest, cell->len);
+        cells[i] = g_string_free(cell, false);
     }
-    bool written = write_rows(file, species, job->n_species, record, with_lineage, error);
-    for (size_t i = 0; i < job->n_species; i++)
-        g_free(species[i].name);
-    return written;
+    g_autofree char *header =
+        g_strconcat(has_lineage ? "id,parent,replica," : "", "species,x,y,z,vx,vy,vz,mass,charge,weight",
+                    record->has_forces ? ",ax,ay,az,potential" : "", record->has_times ? ",time" : "", "\n", NULL);
+    Rows rows = {record, put_particle_row, MAX_PARTICLE_NUMBERS * CELL_BYTES + longest, cells, has_lineage};
+    return write_rows(file, header, &rows, error);
 }
 
 bool csv_write_particles(CsvFile *file, const Nbody__Job *job, const Nbody__Record *record, GError **error) {

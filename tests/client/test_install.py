@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ def hide_the_project(machine: Sandbox) -> None:
     machine.run(f"mount -t tmpfs none {shlex.quote(str(BUILD))}; mount -t tmpfs none {shlex.quote(str(SOURCE))}")
 
 
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
 def test_from_the_package(machine: Sandbox) -> None:
     succeed("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd())
     hide_the_project(machine)

@@ -151,8 +151,7 @@ def large_frame() -> pandas.DataFrame:
     return frame.assign(mass=1, species=numpy.where(frame.index < 90000, "b", random.choice(["c", "a"], len(frame))))
 
 
-def test_a_large_file_keeps_every_bit_and_its_order(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+def test_a_large_file_keeps_every_bit_and_its_order() -> None:
     frame = large_frame()
     job = job_for(frame.to_csv(), species=None, interaction={"law": "none"})
     assert loaded(job)[frame.columns].equals(frame)

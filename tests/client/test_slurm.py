@@ -1,5 +1,6 @@
 """Sweeps as job arrays, under a real Slurm of one node."""
 
+import os
 import re
 import time
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 from programs import has_rows, job_file, nbody, physics, run_locally, summary, table, wait_for
 from sandbox import Sandbox
+
+pytestmark = pytest.mark.skipif(not Path("/usr/sbin/slurmctld").exists(), reason="Slurm is not installed")
 
 CONFIGURATION = """
 ClusterName=test
@@ -32,6 +35,7 @@ PartitionName=all Nodes=node Default=YES
 def slurm(sandbox: Sandbox, monkeypatch: pytest.MonkeyPatch) -> Sandbox:
     Path("slurm.conf").write_text(CONFIGURATION)
     monkeypatch.setenv("SLURM_CONF", str(Path("slurm.conf").resolve()))
+    monkeypatch.setenv("PATH", os.environ["PATH"] + ":/usr/sbin")
     sandbox.run("mkdir /run/munge /run/slurm-state /run/slurm-spool; mungekey --create --keyfile /run/munge/key")
     sandbox.start("munged --foreground --force --key-file /run/munge/key", "slurm.log")
     wait_for(lambda: sandbox.passes("munge --no-input"))
