@@ -10,7 +10,8 @@ enum { TREE_CHECK_EVERY = 32 }; // steps
 
 typedef struct {
     Tree tree;
-    char *block; // of device memory, which holds all its arrays
+    char *block;       // of device memory, which holds all its arrays
+    uint32_t parts[2]; // for Tree.parts: in a step, and with potentials
 
     // Stored in checkpoints.
     uint32_t level;                 // how far the self-check has tightened it

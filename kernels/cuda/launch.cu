@@ -44,12 +44,13 @@ bool cuda_launch_packed(CudaDevice *device, const void *kernel, Launch shape, vo
         return true;
     if (!prepare(device, kernel, shape, error))
         return false;
-    if (shape.cooperative)
-        return CUDA_CHECK(cudaLaunchCooperativeKernel(kernel, shape.blocks, shape.threads, arguments,
-                                                      shape.shared_bytes, device->stream),
-                          error);
-    return CUDA_CHECK(
-        cudaLaunchKernel(kernel, shape.blocks, shape.threads, arguments, shape.shared_bytes, device->stream), error);
+    cudaLaunchAttribute options[] = {{cudaLaunchAttributeCooperative},
+                                     {cudaLaunchAttributeProgrammaticStreamSerialization}};
+    options[0].val.cooperative = shape.cooperative;
+    options[1].val.programmaticStreamSerializationAllowed = 1;
+    bool early = shape.early && attributes_of(device, kernel, error)->ptxVersion >= 90;
+    cudaLaunchConfig_t config = {shape.blocks, shape.threads, shape.shared_bytes, device->stream, options, 1U + early};
+    return CUDA_CHECK(cudaLaunchKernelExC(&config, kernel, arguments), error);
 }
 
 bool cuda_resident_blocks(CudaDevice *device, const void *kernel, Launch shape, uint32_t *blocks, GError **error) {

@@ -22,7 +22,16 @@ struct Launch {
     uint32_t threads;
     size_t shared_bytes; // dynamic
     bool cooperative;    // the grid will synchronise
+    bool early;          // the kernel starts with cuda_await_earlier, so it may start before the last one has ended
 };
+
+// Waits until the kernels that were queued earlier have ended, and lets the next one get ready.
+static __device__ __forceinline__ void cuda_await_earlier() {
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
 
 // Checks the shape against the device's limits and the kernel's own, and queues the kernel.
 bool cuda_launch_packed(CudaDevice *device, const void *kernel, Launch shape, void **arguments, GError **error);

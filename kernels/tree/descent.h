@@ -11,6 +11,16 @@
 // Below this squared distance, strength / distance^2 could overflow fp32.
 #define LEAST_SQUARE 0x1p-78F
 
+// The error model. These were fitted to the distributions in tests/tree, and the self-check makes up for any misfit.
+#define WIDEST 0.85F       // (sum of two radii / distance)^2 past which no expansion is used
+#define WIDE_PENALTY 0.25F // how much less is allowed as that nears 1, where the series converges slowly
+#define TARGET_WEIGHT 2.4F // of a target's squared radius beside a source's: a force is one degree short of a potential
+#define OWN_FIELD 0.05F    // the share of a cell's field at its edge that its bodies can count on
+
+// A source that is too near is opened if it is larger than this many radii of its target.
+#define OPENING_RADII 1.3F
+#define LEAF_OPENING_RADII 0.7F
+
 PORTABLE float inverse_root(float square) {
 #ifdef __CUDA_ARCH__
     float inverse;
@@ -32,7 +42,7 @@ typedef struct {
     float softening_squared;
     float per_allowance;
     float worst;          // of the errors that it has accepted
-    float opening_radius; // a source that is too near is opened if it is larger than this, and left for later if not
+    float opening_radius; // a source that is too near, but no larger than this, is left to its children
 } Target;
 
 PORTABLE Target target_for(const Tree *tree, uint32_t layer, uint32_t index) {
@@ -40,7 +50,7 @@ PORTABLE Target target_for(const Tree *tree, uint32_t layer, uint32_t index) {
     target.cell = tree->cells[index];
     target.softening_squared = (float)tree->state->softening_squared;
     target.per_allowance = target.worst = 0;
-    target.opening_radius = target.cell.radius * (layer == 0 ? tree->accuracy.open_leaf : tree->accuracy.open);
+    target.opening_radius = target.cell.radius * (layer == 0 ? LEAF_OPENING_RADII : OPENING_RADII);
     return target;
 }
 
@@ -60,7 +70,7 @@ PORTABLE bool layer_inherits(const Tree *tree, uint32_t layer) {
 }
 
 PORTABLE Sources sources_inherited(const Tree *tree, uint32_t layer, uint32_t index) {
-    return layer_inherits(tree, layer) ? sources_of_cell(tree, LIST_DEFERRED, tree->notes[index].parent)
+    return layer_inherits(tree, layer) ? sources_of_cell(tree, LIST_DEFERRED, layer + 1, tree->notes[index].parent)
                                        : sources_of_layer(tree, tree->state->top);
 }
 
@@ -104,7 +114,7 @@ PORTABLE float target_per_allowance(const Tree *tree, const Target *target, cons
     float own = target->cell.size * inverse * inverse * (target->cell.radius * inverse);
     float unit = reciprocal_or_zero(own + fabsf(gradient[0]) + fabsf(gradient[1]) + fabsf(gradient[2]));
     float scaled[3] = {gradient[0] * unit, gradient[1] * unit, gradient[2] * unit};
-    float field = MUL_ADD(tree->accuracy.own * own, unit, sqrtf(squared_length(scaled)));
+    float field = MUL_ADD(OWN_FIELD * own, unit, sqrtf(squared_length(scaled)));
     float bodies = (float)(target->cell.end - target->cell.first);
     return unit > 0 ? unit * sqrtf(bodies) / (tree->accuracy.share * field) : INFINITY;
 }
@@ -114,13 +124,13 @@ PORTABLE bool target_accepts(const Tree *tree, int order, Target *target, const 
     float radius = target->cell.radius, reach = radius + source->radius;
     float square = softened_square(offset, target->softening_squared);
     float inverse = inverse_root(square), inverse_square = inverse * inverse;
-    float ratio = MUL_ADD(radius * tree->accuracy.ta, radius, source->radius * source->radius) * inverse_square;
+    float ratio = MUL_ADD(radius * TARGET_WEIGHT, radius, source->radius * source->radius) * inverse_square;
     float share = ratio * ratio * (order == ORDER ? ratio : 1), width = reach * reach * inverse_square;
     float error = source->size * inverse_square * share;
     if (square <= LEAST_SQUARE)
         return reach == 0 && squared_length(offset) == 0;
-    bool allowed = error * target->per_allowance <= 1 - tree->accuracy.tg * width || share < tree->accuracy.negligible;
-    bool accepts = allowed && width < tree->accuracy.widest;
+    bool allowed = error * target->per_allowance <= 1 - WIDE_PENALTY * width || share < tree->accuracy.negligible;
+    bool accepts = allowed && width < WIDEST && share < tree->accuracy.excessive;
     target->worst = accepts && error > target->worst ? error : target->worst;
     return accepts;
 }

@@ -6,31 +6,35 @@
 // A list is a chain of chunks in Tree.lists: these words, then the sources' indices in Tree.cells.
 enum { CHUNK_PREVIOUS, CHUNK_COUNT, CHUNK_HEADER };
 
+PORTABLE ListStore list_store(ListKind kind, uint32_t layer) {
+    return kind == LIST_DEFERRED && layer > 0 ? STORE_LASTING : STORE_PASSING;
+}
+
 // Reserves a chunk for `count` sources after `previous`. Gives NO_LIST, and fails the evaluation, if there is no room.
-PORTABLE uint32_t list_extend(const Tree *tree, ListKind kind, uint32_t previous, uint32_t count) {
+PORTABLE uint32_t list_extend(const Tree *tree, ListStore store, uint32_t previous, uint32_t count) {
     unsigned long long words = CHUNK_HEADER + count;
 #ifdef __CUDA_ARCH__
-    unsigned long long chunk = atomicAdd(&tree->state->asked[kind].now, words);
+    unsigned long long chunk = atomicAdd(&tree->state->asked[store].now, words);
 #else
-    unsigned long long chunk = __atomic_fetch_add(&tree->state->asked[kind].now, words, __ATOMIC_RELAXED);
+    unsigned long long chunk = __atomic_fetch_add(&tree->state->asked[store].now, words, __ATOMIC_RELAXED);
 #endif
-    if (chunk + words > tree->room.list_words[kind]) {
+    if (chunk + words > tree->room.list_words[store]) {
         tree->task->failure = 1;
         return NO_LIST;
     }
-    tree->lists[kind][chunk + CHUNK_PREVIOUS] = previous;
-    tree->lists[kind][chunk + CHUNK_COUNT] = count;
+    tree->lists[store][chunk + CHUNK_PREVIOUS] = previous;
+    tree->lists[store][chunk + CHUNK_COUNT] = count;
     return (uint32_t)chunk;
 }
 
-PORTABLE unsigned long long lists_need(const TreeState *state, ListKind kind) {
-    return state->asked[kind].now > state->asked[kind].most ? state->asked[kind].now : state->asked[kind].most;
+PORTABLE unsigned long long lists_need(const TreeState *state, ListStore store) {
+    return state->asked[store].now > state->asked[store].most ? state->asked[store].now : state->asked[store].most;
 }
 
-// The lists of a kind stay as they are until the next of that kind is made.
-PORTABLE void lists_drop(const Tree *tree, ListKind kind) {
-    tree->state->asked[kind].most = lists_need(tree->state, kind);
-    tree->state->asked[kind].now = 0;
+// They stay as they are until the next is made.
+PORTABLE void lists_drop_passing(const Tree *tree) {
+    tree->state->asked[STORE_PASSING].most = lists_need(tree->state, STORE_PASSING);
+    tree->state->asked[STORE_PASSING].now = 0;
 }
 
 // A run of sources: a chunk, or a whole layer. One with no sources ends a list.
@@ -50,8 +54,8 @@ PORTABLE Sources sources_in_chunk(const uint32_t *words, uint32_t chunk) {
     return run;
 }
 
-PORTABLE Sources sources_of_cell(const Tree *tree, ListKind kind, uint32_t cell) {
-    return sources_in_chunk(tree->lists[kind], tree->notes[cell].lists[kind]);
+PORTABLE Sources sources_of_cell(const Tree *tree, ListKind kind, uint32_t layer, uint32_t cell) {
+    return sources_in_chunk(tree->lists[list_store(kind, layer)], tree->notes[cell].lists[kind]);
 }
 
 PORTABLE Sources sources_of_layer(const Tree *tree, uint32_t layer) {

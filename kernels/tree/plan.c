@@ -3,40 +3,47 @@
 #include "kernels/tree/expansion.h"
 #include "kernels/tree/lists.h"
 
-TreeAccuracy tree_accuracy(double tolerance, bool precise) {
+TreeAccuracy tree_accuracy(double tolerance, bool precise, bool potentials) {
     return (TreeAccuracy){
-        .widest = 0.85F,
         .negligible = (float)(0.001 * tolerance),
+        // Where close neighbours make every field strong, an error that is small beside it can still spoil a potential.
+        .excessive = potentials ? (float)(50 * tolerance) : INFINITY,
         .share = (float)(10 * tolerance),
         .doubt = (float)(30 * tolerance),
         .resolution = precise ? INFINITY : (float)(0x1p-24 / tolerance),
         .cost = (float)pow(1e-3 / tolerance, 1.0 / 3),
-        .own = 0.05F,
-        .open = 1.3F,
-        .open_leaf = 0.7F,
-        .noise = 25,
-        .ta = 2.4F,
-        .tg = 0.25F,
     };
 }
 
 TreeRoom tree_room_for(TreeRoom room, uint32_t bodies) {
-    enum { BODIES_PER_CELL = 13, SPARE_CELLS = 1024, LIST_WORDS_PER_CELL = 128 };
+    enum { BODIES_PER_CELL = 13, SPARE_CELLS = 1024 };
+    const uint64_t words_per_cell[STORES] = {[STORE_LASTING] = 64, [STORE_PASSING] = 224};
     room.bodies = MAX(room.bodies, bodies);
     room.cells = MAX(room.cells, room.bodies / BODIES_PER_CELL + SPARE_CELLS);
-    for (int kind = 0; kind < LIST_KINDS; kind++)
-        room.list_words[kind] = MAX(room.list_words[kind], MIN((uint64_t)room.cells * LIST_WORDS_PER_CELL, NO_LIST));
+    for (ListStore store = 0; store < STORES; store++)
+        room.list_words[store] = MAX(room.list_words[store], MIN(room.cells * words_per_cell[store], NO_LIST));
     return room;
 }
 
-TreeRoom tree_room_after(TreeRoom room, const TreeState *state) {
+bool tree_room_grow(TreeRoom *room, uint32_t *parts, const TreeState *state) {
+    enum { PART_BODIES_LEAST = 100000 }; // fewer would leave a GPU idle
     if (state->cells_wanted)
-        room.cells = state->cells_wanted + state->cells_wanted / 4;
-    // A list that was lost is not handed down, so the need may be greater than what was asked.
-    for (ListKind kind = 0; kind < LIST_KINDS; kind++)
-        if (lists_need(state, kind) > room.list_words[kind])
-            room.list_words[kind] = MIN(lists_need(state, kind) / 4 * 5, NO_LIST);
-    return room;
+        room->cells = state->cells_wanted + state->cells_wanted / 4;
+    for (ListStore store = 0; store < STORES; store++) {
+        if (lists_need(state, store) <= room->list_words[store])
+            continue;
+        // A list that was lost is not handed down, so the need may be greater than what was asked.
+        double words = 1.125 * (double)lists_need(state, store);
+        if (store == STORE_PASSING) {
+            double in_all = words * *parts, most = MAX(*parts, room->bodies / PART_BODIES_LEAST);
+            *parts = (uint32_t)fmin(ceil(in_all / room->list_words[store]), most);
+            words = in_all / *parts;
+        }
+        if (words > NO_LIST)
+            return false;
+        room->list_words[store] = MAX(room->list_words[store], (uint32_t)words);
+    }
+    return true;
 }
 
 uint32_t tree_key_bits_after(uint32_t bits) {
@@ -73,8 +80,8 @@ size_t tree_lay_out(Tree *tree, char *block) {
     tree->notes = take(block, &used, room.cells, sizeof *tree->notes);
     tree->multipoles = take(block, &used, (size_t)room.cells + MULTIPOLE_GROUP, QUADS(MULTIPOLE_TERMS) * sizeof(Quad));
     tree->locals = take(block, &used, room.cells, QUADS(LOCAL_TERMS) * sizeof(Quad));
-    for (int kind = 0; kind < LIST_KINDS; kind++)
-        tree->lists[kind] = take(block, &used, room.list_words[kind], sizeof(uint32_t));
+    for (ListStore store = 0; store < STORES; store++)
+        tree->lists[store] = take(block, &used, room.list_words[store], sizeof(uint32_t));
     tree->sample = take(block, &used, 1, sizeof *tree->sample);
     tree->spare = take(block, &used, room.spare_bytes, 1);
     return used;

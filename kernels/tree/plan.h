@@ -12,13 +12,13 @@ G_BEGIN_DECLS
 #define TREE_LEAST_TOLERANCE 1e-6
 
 // With `precise`, every near pair is summed in fp64.
-TreeAccuracy tree_accuracy(double tolerance, bool precise);
+TreeAccuracy tree_accuracy(double tolerance, bool precise, bool potentials);
 
 // Room that is no less than `room`, and enough for most distributions of this many bodies.
 TreeRoom tree_room_for(TreeRoom room, uint32_t bodies);
 
-// More of whatever a failed evaluation lacked.
-TreeRoom tree_room_after(TreeRoom room, const TreeState *state);
+// Gives more of whatever a failed evaluation lacked, or more parts. False if no room could hold its lists.
+bool tree_room_grow(TreeRoom *room, uint32_t *parts, const TreeState *state);
 
 // The next number of key bits to try.
 uint32_t tree_key_bits_after(uint32_t bits);

@@ -50,8 +50,8 @@ PORTABLE void tree_begin(const Tree *tree, Bounds bounds, uint32_t count) {
     state->count = count;
     state->top = tree_top_layer(count);
     state->lacks_key_bits = state->cells_wanted = 0;
-    for (int kind = 0; kind < LIST_KINDS; kind++)
-        state->asked[kind].now = state->asked[kind].most = 0;
+    for (int store = 0; store < STORES; store++)
+        state->asked[store].now = state->asked[store].most = 0;
 }
 
 // One word's bits of a coordinate, each followed by two zeros.
@@ -94,35 +94,37 @@ PORTABLE int shared_bits(const Tree *tree, uint32_t a, uint32_t b) {
 typedef struct {
     uint32_t place;
     int bits;
+    uint32_t above, below;     // how many places are looked at
     uint64_t first_word, mask; // enough to tell them by, if the node is `shallow`
 } Node;
 
-PORTABLE bool node_holds(const Tree *tree, const Node *node, bool shallow, uint32_t place) {
-    return shallow ? ((tree->keys[0][place] ^ node->first_word) & node->mask) == 0
-                   : shared_bits(tree, node->place, place) >= node->bits;
+PORTABLE bool node_reaches(const Tree *tree, const Node *node, bool shallow, int direction, uint32_t distance) {
+    bool looks = distance <= (direction > 0 ? node->above : node->below);
+    uint32_t place = looks ? node->place + direction * distance : node->place;
+    return looks & (shallow ? ((tree->keys[0][place] ^ node->first_word) & node->mask) == 0
+                            : shared_bits(tree, node->place, place) >= node->bits);
 }
 
-// How many of a node's keys, up to `most`, lie above (1) or below (-1) its place.
-PORTABLE uint32_t node_run(const Tree *tree, const Node *node, bool shallow, int direction, uint32_t most) {
-    uint32_t run = 0, stride = LEAF_BODIES / 2;
-    for (; stride <= most - run && node_holds(tree, node, shallow, node->place + direction * (run + stride));
-         stride *= 2)
-        run += stride;
-    for (stride /= 2; stride > 0; stride /= 2)
-        if (stride <= most - run && node_holds(tree, node, shallow, node->place + direction * (run + stride)))
-            run += stride;
-    return run;
+// Searches both ways at once, so that the loads overlap.
+PORTABLE uint32_t node_size(const Tree *tree, const Node *node, bool shallow) {
+    uint32_t above = 0, below = 0, stride = LEAF_BODIES;
+    while (node_reaches(tree, node, shallow, 1, stride) + node_reaches(tree, node, shallow, -1, stride) > 0)
+        stride *= 2;
+    for (stride /= 2; stride > 0; stride /= 2) {
+        above += node_reaches(tree, node, shallow, 1, above + stride) ? stride : 0;
+        below += node_reaches(tree, node, shallow, -1, below + stride) ? stride : 0;
+    }
+    return 1 + above + below;
 }
 
 // The number of bodies whose keys share `bits` with the one at `place`. Exact up to `most`, and past it otherwise.
 PORTABLE uint32_t node_bodies(const Tree *tree, uint32_t place, int bits, uint32_t most) {
-    uint32_t after = tree->state->count - 1 - place, above = after < most ? after : most,
-             below = place < most ? place : most;
-    Node node = {place, bits, tree->keys[0][place], 0};
-    if (bits > KEY_WORD_BITS)
-        return 1 + node_run(tree, &node, false, 1, above) + node_run(tree, &node, false, -1, below);
-    node.mask = UINT64_MAX << (KEY_WORD_BITS - bits);
-    return 1 + node_run(tree, &node, true, 1, above) + node_run(tree, &node, true, -1, below);
+    uint32_t after = tree->state->count - 1 - place;
+    Node node = {place, bits, after < most ? after : most, place < most ? place : most, tree->keys[0][place], 0};
+    if (bits > (tree_key_words(tree) == 1 ? KEY_BITS : KEY_WORD_BITS))
+        return node_size(tree, &node, false);
+    node.mask = UINT64_MAX << (bits < KEY_WORD_BITS ? KEY_WORD_BITS - bits : 0);
+    return node_size(tree, &node, true);
 }
 
 PORTABLE bool bodies_coincide(const Tree *tree, uint32_t a, uint32_t b) {
@@ -139,12 +141,15 @@ PORTABLE uint32_t tree_height(const Tree *tree, uint32_t place) {
     if (place == 0 || place == count)
         return top + 1;
     int bits = shared_bits(tree, place - 1, place);
-    if (bits >= KEY_BITS && tree->key_bits < KEY_BITS && !bodies_coincide(tree, place - 1, place) &&
-        node_bodies(tree, place, KEY_BITS, LEAF_BODIES) > LEAF_BODIES) {
-        tree->state->lacks_key_bits = 1;
-        tree->task->failure = 1;
+    uint32_t most = (uint32_t)tree_layer_bodies(top), height = 0;
+    uint32_t bodies = node_bodies(tree, place, bits < KEY_BITS ? bits : (int)KEY_BITS, most);
+    if (bits >= KEY_BITS && bodies > LEAF_BODIES) {
+        if (tree->key_bits < KEY_BITS && !bodies_coincide(tree, place - 1, place)) {
+            tree->state->lacks_key_bits = 1;
+            tree->task->failure = 1;
+        }
+        bodies = node_bodies(tree, place, bits, most);
     }
-    uint32_t bodies = node_bodies(tree, place, bits, (uint32_t)tree_layer_bodies(top)), height = 0;
     while (height <= top && bodies > tree_layer_bodies(height))
         height++;
     return height;

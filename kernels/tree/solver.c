@@ -26,9 +26,9 @@ static bool is_past_tree(const Engine *engine, uint32_t level) {
     return setting_at(engine, level) < TIGHTEST_SETTING;
 }
 
-static TreeAccuracy accuracy_at(const Engine *engine, uint32_t level) {
-    return tree_accuracy(setting_at(engine, level),
-                         engine->job->interaction->precision == NBODY__INTERACTION__PRECISION__DOUBLE);
+static TreeAccuracy accuracy_at(const Engine *engine, uint32_t level, bool potentials) {
+    bool precise = engine->job->interaction->precision == NBODY__INTERACTION__PRECISION__DOUBLE;
+    return tree_accuracy(setting_at(engine, level), precise, potentials);
 }
 
 uint32_t engine_tree_fewest(const Engine *engine) {
@@ -38,7 +38,7 @@ uint32_t engine_tree_fewest(const Engine *engine) {
         return UINT32_MAX;
     if (interaction->solver == NBODY__INTERACTION__SOLVER__TREE)
         return 1;
-    return (uint32_t)fmin(engine->backend->tree->even_count * fmax(accuracy_at(engine, 0).cost, 1), UINT32_MAX);
+    return (uint32_t)fmin(engine->backend->tree->even_count * fmax(accuracy_at(engine, 0, false).cost, 1), UINT32_MAX);
 }
 
 uint64_t engine_tree_bytes(const Engine *engine, uint32_t slots) {
@@ -67,24 +67,25 @@ static bool make_room(Engine *engine, TreeRoom room, GError **error) {
     return solver->block != NULL;
 }
 
-static bool grow_after(Engine *engine, const TreeState *state, GError **error) {
-    if (MAX(lists_need(state, LIST_DEFERRED), lists_need(state, LIST_ACCEPTED)) > NO_LIST)
+// Sums of potentials have far longer lists than steps do, so each kind has its own number of parts.
+static bool grow(Engine *engine, bool potentials, GError **error) {
+    TreeSolver *solver = &engine->tree;
+    TreeState state;
+    if (!engine->backend->download(engine->device, &state, solver->tree.state, sizeof state, error))
+        return false;
+    TreeRoom room = solver->tree.room;
+    if (!tree_room_grow(&room, &solver->parts[potentials], &state))
         return refuse(error, NBODY_ERROR_FAILED,
                       "at step %" G_GUINT64_FORMAT ", the tree cannot hold interaction.tolerance for this many "
                       "particles: raise it, or use fewer particles",
                       engine->system.ledger.step);
-    if (state->lacks_key_bits)
-        engine->tree.tree.key_bits = tree_key_bits_after(engine->tree.tree.key_bits);
-    return make_room(engine, tree_room_after(engine->tree.tree.room, state), error);
-}
-
-static bool download_state(Engine *engine, TreeState *state, GError **error) {
-    return engine->backend->download(engine->device, state, engine->tree.tree.state, sizeof *state, error);
+    if (state.lacks_key_bits)
+        solver->tree.key_bits = tree_key_bits_after(solver->tree.key_bits);
+    return make_room(engine, room, error);
 }
 
 bool engine_tree_grow(Engine *engine, GError **error) {
-    TreeState state;
-    return download_state(engine, &state, error) && grow_after(engine, &state, error);
+    return grow(engine, false, error);
 }
 
 static bool evaluate_at(Engine *engine, uint32_t level, FieldRequest request, GError **error) {
@@ -95,8 +96,10 @@ static bool evaluate_at(Engine *engine, uint32_t level, FieldRequest request, GE
     Tree *tree = &engine->tree.tree;
     tree->task = request.task;
     tree->softening = request.options.softening;
-    tree->accuracy = accuracy_at(engine, level);
+    tree->accuracy = accuracy_at(engine, level, request.options.potentials);
     tree->key_bits = MAX(tree->key_bits, tree_key_bits_after(0));
+    uint32_t *parts = &engine->tree.parts[request.options.potentials];
+    tree->parts = *parts = MAX(*parts, 1);
     tree_borrow(tree, request.scratch, request.options.most);
     return make_room(engine, tree_room_for(tree->room, engine->system.room.slots), error) &&
            engine->backend->tree->evaluate(engine->device, *tree, &request, error);
@@ -112,7 +115,7 @@ static bool evaluate_fully(Engine *engine, uint32_t level, const FieldRequest *r
             return false;
         if (!task.failure)
             return true;
-        if (!engine_tree_grow(engine, error) ||
+        if (!grow(engine, request->options.potentials, error) ||
             !backend->upload(engine->device, request->task, &engine->system.task, sizeof task, error))
             return false;
     }

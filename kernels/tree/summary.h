@@ -78,7 +78,9 @@ PORTABLE void cell_centre_on(Cell *cell, Box *box, float *half) {
 // The terms that an expansion leaves out are about as large as those it keeps, or, where those cancel, as large as
 // random signs would make them.
 PORTABLE float multipoles_size(const float *multipoles, float squares) {
+    const float noise = 25; // those are many, and each is about the root of the squared strengths
     float factorial = 1;
+    squares *= noise;
     UNROLLED for (int term = 0; term < MULTIPOLE_TERMS; term++) {
         if (term > 1 && term == TERMS_BELOW(term_degree(term)))
             factorial *= (float)term_degree(term);
@@ -178,7 +180,7 @@ PORTABLE void tree_summarise(const Tree *tree, uint32_t layer, uint32_t index, u
     summary.squares = cell_lanes_sum(summary.squares);
     if (!stores)
         return;
-    summary.cell.size = multipoles_size(summary.multipoles, summary.squares * tree->accuracy.noise);
+    summary.cell.size = multipoles_size(summary.multipoles, summary.squares);
     tree->cells[index] = summary.cell;
     UNROLLED for (int axis = 0; axis < 3; axis++) {
         tree->notes[index].half[axis] = summary.half[axis];

@@ -34,6 +34,9 @@ typedef struct __attribute__((aligned(16))) {
 // A target's sources: those too near to accept, which it hands down, and those that wait to be translated.
 typedef enum { LIST_DEFERRED, LIST_ACCEPTED, LIST_KINDS } ListKind;
 
+// Only the lists that are handed down last through an evaluation. The others are dropped after each part of a layer.
+typedef enum { STORE_LASTING, STORE_PASSING, STORES } ListStore;
+
 #define NO_LIST UINT32_MAX
 
 // What only a cell itself, its parent and its children read.
@@ -63,23 +66,22 @@ typedef struct {
     // Words asked of Tree.lists, which may be more than they have. Each counter has a cache line of its own.
     struct __attribute__((aligned(128))) {
         unsigned long long now, most; // the second is of earlier lists, which have been dropped
-    } asked[LIST_KINDS];
+    } asked[STORES];
 } TreeState;
 
 // No result depends on any of these: an evaluation that lacks room fails instead.
 typedef struct {
-    uint32_t bodies, cells, list_words[LIST_KINDS];
+    uint32_t bodies, cells, list_words[STORES];
     size_t spare_bytes;
 } TreeRoom;
 
 typedef struct {
-    float widest;     // (sum of two radii / distance)^2 past which no expansion is used
     float negligible; // an error, as a share of a source's own field, that is always allowed
+    float excessive;  // and one that never is
     float share;      // of a body's estimated field that makes its allowance
     float doubt;      // a body is summed again, alone, if its leaf's worst error is more than this share of its field
     float resolution; // pairs nearer than this many radii of their leaf are beyond fp32, so the leaf is summed in fp64
     float cost;       // of a body, roughly, as a multiple of that at the default tolerance
-    float own, open, open_leaf, noise, ta, tg;
 } TreeAccuracy;
 
 typedef struct {
@@ -88,6 +90,7 @@ typedef struct {
     TreeAccuracy accuracy;
     TreeRoom room;
     uint32_t key_bits;   // how many of the keys' leading bits are sorted; like the room, it changes no result
+    uint32_t parts;      // into which the leaves are cut, at least; the same goes for this
     uint32_t mark_words; // in each layer's row of `marks`
 
     // In the engine's scratch space.
@@ -102,9 +105,9 @@ typedef struct {
     uint32_t *ranks; // the number of bits set before each word of `marks`, so the index of a cell
     Cell *cells;     // layer by layer, with an unused one after each
     CellNotes *notes;
-    Quad *multipoles;            // see multipole_quad
-    Quad *locals;                // cell by cell
-    uint32_t *lists[LIST_KINDS]; // see lists.h
+    Quad *multipoles;        // see multipole_quad
+    Quad *locals;            // cell by cell
+    uint32_t *lists[STORES]; // see lists.h
     Sample *sample;
     void *spare; // the back end's own work space
 } Tree;
@@ -144,6 +147,28 @@ PORTABLE uint32_t tree_layer_end(const Tree *tree, uint32_t layer) {
 // A cell of a higher layer that passes has the same bodies as a leaf.
 PORTABLE bool cell_is_leaf(const Cell *cell) {
     return cell->end - cell->first <= LEAF_BODIES;
+}
+
+// A share of a layer's cells, so that its passing lists fit in memory and no launch lasts long.
+typedef struct {
+    uint32_t layer, index, count;
+} Part;
+
+typedef struct {
+    uint32_t first, end;
+} CellRange;
+
+PORTABLE Part part_first(uint32_t layer, uint32_t leaf_parts) {
+    Part part = {layer, 0, ((leaf_parts - 1) >> LAYER_SHIFT * layer) + 1};
+    return part;
+}
+
+PORTABLE CellRange part_cells(const Tree *tree, Part part) {
+    uint32_t first = tree_layer_first(tree, part.layer);
+    uint64_t cells = tree_layer_end(tree, part.layer) - first;
+    CellRange range = {first + (uint32_t)(cells * part.index / part.count),
+                       first + (uint32_t)(cells * (part.index + 1) / part.count)};
+    return range;
 }
 
 #ifdef __CUDA_ARCH__

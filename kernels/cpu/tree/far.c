@@ -30,9 +30,10 @@ VECTOR_CLONES static void translate_accepted(Walk *walk) {
 }
 
 static void store_deferred(Walk *walk) {
-    walk->list = list_extend(walk->tree, LIST_DEFERRED, walk->list, walk->deferred_count);
+    ListStore store = list_store(LIST_DEFERRED, walk->layer);
+    walk->list = list_extend(walk->tree, store, walk->list, walk->deferred_count);
     if (walk->list != NO_LIST)
-        memcpy(&walk->tree->lists[LIST_DEFERRED][walk->list + CHUNK_HEADER], walk->deferred,
+        memcpy(&walk->tree->lists[store][walk->list + CHUNK_HEADER], walk->deferred,
                walk->deferred_count * sizeof(uint32_t));
     walk->deferred_count = 0;
 }

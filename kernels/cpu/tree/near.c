@@ -129,7 +129,7 @@ static bool sum_sources(Sum *sum, uint32_t index, bool precise) {
     memset(sum->distant, 0, sizeof sum->distant);
     add_source(sum, index);
     sum_batch(sum, !precise);
-    for (Sources run = sources_of_cell(tree, LIST_DEFERRED, index); run.count > 0; run = sources_after(run))
+    for (Sources run = sources_of_cell(tree, LIST_DEFERRED, 0, index); run.count > 0; run = sources_after(run))
         for (uint32_t item = 0; item < run.count; item++)
             add_source(sum, sources_at(run, item));
     sum_batch(sum, false);
@@ -154,7 +154,7 @@ PORTABLE void finish_leaf(const Sum *sum, uint32_t index) {
     }
 }
 
-VECTOR_CLONES void cpu_tree_near(const Tree *tree, uint32_t layer G_GNUC_UNUSED, uint32_t first, uint32_t end) {
+VECTOR_CLONES void cpu_tree_near(const Tree *tree, uint32_t first, uint32_t end) {
     Sum sum;
     sum.tree = tree;
     for (uint32_t index = first; index < end; index++) {

@@ -9,33 +9,41 @@ static int threads_for(const Device *device, uint32_t count) {
     return CLAMP((int)(count / BODIES_PER_THREAD), 1, ((const CpuDevice *)device)->threads);
 }
 
-static bool run_pass(const Tree *tree, Pass pass, uint32_t layer, int threads, const EngineHost *host, GError **error) {
-    uint32_t each = (uint32_t)(BODIES_PER_BEAT / fmax(tree->accuracy.cost, 1) / LEAF_BODIES * threads) + CELLS_PER_TASK;
-    for (uint32_t first = tree_layer_first(tree, layer); first < tree_layer_end(tree, layer); first += each) {
-        uint32_t end = MIN(first + each, tree_layer_end(tree, layer));
+static void run_pass(const Tree *tree, Pass pass, Part part, int threads) {
+    CellRange cells = part_cells(tree, part);
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
-        for (uint32_t cell = first; cell < end; cell += CELLS_PER_TASK)
-            pass(tree, layer, cell, MIN(cell + CELLS_PER_TASK, end));
-        if (end - first == each && !engine_heartbeat(host, error))
-            return false;
-    }
-    return true;
+    for (uint32_t cell = cells.first; cell < cells.end; cell += CELLS_PER_TASK)
+        pass(tree, part.layer, cell, MIN(cell + CELLS_PER_TASK, cells.end));
+}
+
+static void descend(const Tree *tree, uint32_t layer, uint32_t first, uint32_t end) {
+    cpu_tree_far(tree, layer, first, end);
+    if (layer == 0 && !__atomic_load_n(&tree->task->failure, __ATOMIC_RELAXED))
+        cpu_tree_near(tree, first, end);
 }
 
 static bool evaluate(Device *device, Tree tree, const FieldRequest *request, GError **error) {
-    if (tree.task->count == 0 || tree.task->failure)
+    uint32_t count = tree.task->count;
+    if (count == 0 || tree.task->failure)
         return true;
-    int threads = threads_for(device, tree.task->count);
+    int threads = threads_for(device, count);
     cpu_tree_shape(&tree, threads);
     if (!tree_stands(&tree))
         return true;
-    for (uint32_t layer = 0; layer <= tree.state->top; layer++)
-        if (!run_pass(&tree, cpu_tree_summarise, layer, threads, request->host, error))
+    uint32_t pieces = 1 + (uint32_t)(count * fmax(tree.accuracy.cost, 1) / BODIES_PER_BEAT / threads);
+    for (uint32_t layer = 0; layer <= tree.state->top; layer++) {
+        if (pieces > 1 && !engine_heartbeat(request->host, error))
             return false;
+        run_pass(&tree, cpu_tree_summarise, part_first(layer, 1), threads);
+    }
     for (uint32_t layer = tree_start_layer(tree.state->top) + 1; layer-- > 0;)
-        if (!run_pass(&tree, cpu_tree_far, layer, threads, request->host, error))
-            return false;
-    return tree.task->failure || run_pass(&tree, cpu_tree_near, 0, threads, request->host, error);
+        for (Part part = part_first(layer, MAX(pieces, tree.parts)); part.index < part.count; part.index++) {
+            if (pieces > 1 && !engine_heartbeat(request->host, error))
+                return false;
+            run_pass(&tree, descend, part, threads);
+            lists_drop_passing(&tree);
+        }
+    return true;
 }
 
 // Adds the bodies from `first` up to `end` to a tile of the sample, whose bodies are the vectors' lanes.

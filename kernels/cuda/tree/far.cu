@@ -30,7 +30,7 @@ WARP_FUNCTION void finish_locals(const Tree *tree, uint32_t layer, uint32_t inde
 template <bool potentials>
 WARP_FUNCTION void sum_locals(const Tree *tree, uint32_t layer, uint32_t index, Quad *shared) {
     Target target = target_for(tree, layer, index);
-    Sources run = sources_of_cell(tree, LIST_ACCEPTED, index);
+    Sources run = sources_of_cell(tree, LIST_ACCEPTED, layer, index);
     float locals[LOCAL_TERMS] = {0};
     // Each source's index arrives while the one before it is translated.
     for (uint32_t next = sources_take(&run, 0); __any_sync(WHOLE_WARP, next != NO_CELL);) {
@@ -51,10 +51,11 @@ WARP_FUNCTION void sum_locals(const Tree *tree, uint32_t layer, uint32_t index, 
 template <bool potentials>
 static __global__ void __launch_bounds__(WARPS *WARP, 1) far_kernel(const __grid_constant__ Tree tree, Part part) {
     __shared__ Quad shared[WARPS][QUADS(LOCAL_TERMS)];
+    cuda_await_earlier();
     if (!part_descends(&tree, part))
         return;
     if (blockIdx.x == 0 && threadIdx.x == 0)
-        lists_drop(&tree, LIST_ACCEPTED);
+        lists_drop_passing(&tree);
     warps_share(&tree, part,
                 [&](uint32_t index) { sum_locals<potentials>(&tree, part.layer, index, shared[threadIdx.x / WARP]); });
 }

@@ -38,16 +38,17 @@ WARP_FUNCTION void list_add(Queues *queues, ListKind kind, List *list, bool add,
 }
 
 // Stores the last `count` sources that wait.
-WARP_FUNCTION void list_store(const Tree *tree, const Queues *queues, ListKind kind, List *list, uint32_t chunk,
-                              uint32_t count) {
+WARP_FUNCTION void list_write(const Tree *tree, uint32_t layer, const Queues *queues, ListKind kind, List *list,
+                              uint32_t chunk, uint32_t count) {
     list->last_chunk = chunk;
     list->waiting -= count;
     for (uint32_t item = lane_index(); item < count && chunk != NO_LIST; item += WARP)
-        tree->lists[kind][chunk + CHUNK_HEADER + item] = queues->sources[kind][list->waiting + item];
+        tree->lists[list_store(kind, layer)][chunk + CHUNK_HEADER + item] = queues->sources[kind][list->waiting + item];
 }
 
 // Stores the full chunks, or else all that waits. A lane for each kind reserves its chunk, so that they wait together.
-WARP_FUNCTION void lists_store(const Tree *tree, const Queues *queues, List *deferred, List *accepted, bool all) {
+WARP_FUNCTION void lists_write(const Tree *tree, uint32_t layer, const Queues *queues, List *deferred, List *accepted,
+                               bool all) {
     auto ready = [&](const List *list) {
         return list->waiting >= CHUNK_SOURCES ? CHUNK_SOURCES : all ? list->waiting : 0;
     };
@@ -55,9 +56,11 @@ WARP_FUNCTION void lists_store(const Tree *tree, const Queues *queues, List *def
     uint32_t count = defers ? ready(deferred) : ready(accepted),
              chunk = defers ? deferred->last_chunk : accepted->last_chunk;
     if (lane_index() < LIST_KINDS && count > 0)
-        chunk = list_extend(tree, (ListKind)lane_index(), chunk, count);
-    list_store(tree, queues, LIST_DEFERRED, deferred, __shfl_sync(WHOLE_WARP, chunk, LIST_DEFERRED), ready(deferred));
-    list_store(tree, queues, LIST_ACCEPTED, accepted, __shfl_sync(WHOLE_WARP, chunk, LIST_ACCEPTED), ready(accepted));
+        chunk = list_extend(tree, list_store((ListKind)lane_index(), layer), chunk, count);
+    list_write(tree, layer, queues, LIST_DEFERRED, deferred, __shfl_sync(WHOLE_WARP, chunk, LIST_DEFERRED),
+               ready(deferred));
+    list_write(tree, layer, queues, LIST_ACCEPTED, accepted, __shfl_sync(WHOLE_WARP, chunk, LIST_ACCEPTED),
+               ready(accepted));
     __syncwarp();
 }
 
@@ -79,7 +82,7 @@ WARP_FUNCTION void make_lists(const Tree *tree, uint32_t layer, uint32_t index, 
             list_add(queues, LIST_DEFERRED, &deferred, verdict == VERDICT_DEFER, taken);
             walk_open(&walk, verdict == VERDICT_OPEN, &source);
         }
-        lists_store(tree, queues, &deferred, &accepted, !walk_goes_on(&walk));
+        lists_write(tree, layer, queues, &deferred, &accepted, !walk_goes_on(&walk));
     } while (walk_goes_on(&walk) || deferred.waiting + accepted.waiting > 0);
     float worst = warp_max(target.worst);
     if (lane_index() == 0) {
@@ -93,6 +96,7 @@ WARP_FUNCTION void make_lists(const Tree *tree, uint32_t layer, uint32_t index, 
 static __global__ void __launch_bounds__(WARPS *WARP, BLOCKS)
     lists_kernel(const __grid_constant__ Tree tree, Part part) {
     __shared__ Queues queues[WARPS];
+    cuda_await_earlier();
     if (part_descends(&tree, part))
         warps_share(&tree, part,
                     [&](uint32_t index) { make_lists(&tree, part.layer, index, &queues[threadIdx.x / WARP]); });

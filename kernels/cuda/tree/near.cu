@@ -63,7 +63,7 @@ WARP_FUNCTION void add_pairs_precisely(const Tree *tree, const Target *leaf, uin
 template <bool potentials>
 WARP_FUNCTION bool sum_sources(const Tree *tree, uint32_t index, const Target *leaf, bool precise, Shared *shared) {
     Sums *sums = &shared->sums[lane_index()];
-    Walk walk = {sources_of_cell(tree, LIST_DEFERRED, index), &shared->stack, 0};
+    Walk walk = {sources_of_cell(tree, LIST_DEFERRED, 0, index), &shared->stack, 0};
     int least_square = __float_as_int(INFINITY);
     *sums = {};
     if (precise)
@@ -153,6 +153,7 @@ template <bool potentials>
 static __global__ void __launch_bounds__(WARPS *WARP, BLOCKS)
     near_kernel(const __grid_constant__ Tree tree, Part part) {
     extern __shared__ Shared shared[];
+    cuda_await_earlier();
     if (tree_stands(&tree) && !tree.task->failure)
         warps_share(&tree, part,
                     [&](uint32_t index) { sum_leaf<potentials>(&tree, index, &shared[threadIdx.x / WARP]); });

@@ -28,6 +28,7 @@ static __device__ Bounds block_bounds(Bounds mine) {
 }
 
 static __global__ void __launch_bounds__(THREADS) bounds_kernel(const FieldTask *task, Bounds *parts) {
+    cuda_await_earlier();
     if (task->count == 0)
         return;
     Bounds bounds = bounds_of(task->bodies[0]);
@@ -41,6 +42,7 @@ static __global__ void __launch_bounds__(THREADS) bounds_kernel(const FieldTask 
 
 static __global__ void __launch_bounds__(THREADS)
     begin_kernel(const __grid_constant__ Tree tree, const Bounds *parts, uint32_t part_count) {
+    cuda_await_earlier();
     // After a failure, the rest of the state has to last until the host has read it.
     if (tree.task->count == 0 || tree.task->failure) {
         tree.state->count = 0;
@@ -56,6 +58,7 @@ static __global__ void __launch_bounds__(THREADS)
 
 static __global__ void keys_kernel(const __grid_constant__ Tree tree, uint32_t most, uint32_t word, bool unsorted,
                                    uint64_t *keys) {
+    cuda_await_earlier();
     uint32_t place = thread_index();
     if (place >= most)
         return;
@@ -66,6 +69,7 @@ static __global__ void keys_kernel(const __grid_constant__ Tree tree, uint32_t m
 }
 
 static __global__ void marks_kernel(const __grid_constant__ Tree tree, uint32_t layers) {
+    cuda_await_earlier();
     uint32_t word = thread_index() / WARP, height = tree_height(&tree, thread_index());
     for (uint32_t layer = 0; layer < layers; layer++) {
         uint32_t marks = __ballot_sync(WHOLE_WARP, height > layer);
@@ -77,11 +81,13 @@ static __global__ void marks_kernel(const __grid_constant__ Tree tree, uint32_t 
 }
 
 static __global__ void link_kernel(const __grid_constant__ Tree tree) {
+    cuda_await_earlier();
     tree_link(&tree, thread_index());
 }
 
 static __global__ void __launch_bounds__(SUMMARY_THREADS)
     summary_kernel(const __grid_constant__ Tree tree, uint32_t layer) {
+    cuda_await_earlier();
     if (!tree_stands(&tree) || layer > tree.state->top)
         return;
     uint32_t end = tree_layer_end(&tree, layer), lane = threadIdx.x % CELL_LANES;
@@ -142,12 +148,12 @@ static bool sort_bodies(CudaDevice *device, Tree *tree, uint32_t most, Launch ea
 }
 
 bool cuda_tree_shape(CudaDevice *device, Tree *tree, uint32_t most, GError **error) {
-    Launch each_body = {most / THREADS + 1, THREADS};
+    Launch each_body = shape_of_pass(most / THREADS + 1, THREADS);
     uint32_t parts = MIN(each_body.blocks, (uint32_t)BOUNDS_BLOCKS), layers = tree_top_layer(most) + 1;
     size_t bytes = tree->room.spare_bytes;
     tree->mark_words = tree_mark_words(most);
-    if (!cuda_launch(device, bounds_kernel, {parts, THREADS}, error, tree->task, (Bounds *)tree->spare) ||
-        !cuda_launch(device, begin_kernel, {1, THREADS}, error, *tree, (Bounds *)tree->spare, parts) ||
+    if (!cuda_launch(device, bounds_kernel, shape_of_pass(parts, THREADS), error, tree->task, (Bounds *)tree->spare) ||
+        !cuda_launch(device, begin_kernel, shape_of_pass(1, THREADS), error, *tree, (Bounds *)tree->spare, parts) ||
         !sort_bodies(device, tree, most, each_body, error) ||
         !cuda_launch(device, marks_kernel, each_body, error, *tree, layers) ||
         !CUDA_CHECK(rank_marks(tree, most, &bytes, device->stream), error) ||
@@ -155,7 +161,7 @@ bool cuda_tree_shape(CudaDevice *device, Tree *tree, uint32_t most, GError **err
         return false;
     for (uint32_t layer = 0; layer < layers; layer++) {
         auto blocks = (uint32_t)(most / (tree_layer_bodies(layer) * 5 / 8 * SUMMARY_CELLS)) + 4; // cells are 2/3 full
-        if (!cuda_launch(device, summary_kernel, {blocks, SUMMARY_THREADS}, error, *tree, layer))
+        if (!cuda_launch(device, summary_kernel, shape_of_pass(blocks, SUMMARY_THREADS), error, *tree, layer))
             return false;
     }
     return true;

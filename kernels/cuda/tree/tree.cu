@@ -17,25 +17,19 @@ static bool spare_bytes(uint32_t most, size_t *bytes, GError **error) {
 }
 
 static bool evaluate(Device *base, Tree tree, const FieldRequest *request, GError **error) {
-    const double operations_per_body = 3e4; // in either pass over the leaves, at the default tolerance
+    const double operations_per_body = 4e4; // in the passes over the leaves, at the default tolerance
     CudaDevice *device = (CudaDevice *)base;
     uint32_t most = request->options.most;
-    uint32_t parts = cuda_pieces(device, operations_per_body * tree.accuracy.cost * most, false);
+    uint32_t pieces = cuda_pieces(device, operations_per_body * tree.accuracy.cost * most, false);
     if (!cuda_tree_shape(device, &tree, most, error))
         return false;
-    // The accepted lists of one part at a time have to fit in memory, and they grow as the cost does.
-    uint32_t list_parts = most > 500000 ? (uint32_t)tree.accuracy.cost : 1;
     for (uint32_t layer = tree_start_layer(tree_top_layer(most)) + 1; layer-- > 0;)
-        for (Part part = {layer, 0, ((MAX(parts, list_parts) - 1) >> LAYER_SHIFT * layer) + 1}; part.index < part.count;
-             part.index++)
-            if ((parts > 1 && !cuda_heartbeat(device, request->host, error)) ||
+        for (Part part = part_first(layer, MAX(pieces, tree.parts)); part.index < part.count; part.index++)
+            if ((pieces > 1 && !cuda_heartbeat(device, request->host, error)) ||
                 !cuda_tree_lists(device, &tree, part, error) ||
-                !cuda_tree_far(device, &tree, part, &request->options, error))
+                !cuda_tree_far(device, &tree, part, &request->options, error) ||
+                (layer == 0 && !cuda_tree_near(device, &tree, part, &request->options, error)))
                 return false;
-    for (Part part = {0, 0, parts}; part.index < part.count; part.index++)
-        if ((part.count > 1 && !cuda_heartbeat(device, request->host, error)) ||
-            !cuda_tree_near(device, &tree, part, &request->options, error))
-            return false;
     return true;
 }
 

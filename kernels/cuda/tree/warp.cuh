@@ -81,5 +81,5 @@ template <typename Work> WARP_FUNCTION void warps_share(const Tree *tree, Part p
 }
 
 static inline Launch shape_for_sharing(const CudaDevice *device, uint32_t blocks_each, uint32_t warps) {
-    return {blocks_each * device->properties.multiProcessorCount, warps * WARP};
+    return shape_of_pass(blocks_each * device->properties.multiProcessorCount, warps * WARP);
 }
