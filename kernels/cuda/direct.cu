@@ -1,22 +1,45 @@
-// The direct sum as a solver: it packs the bodies, runs the pair loop, and reads the sums.
+// The direct sum as a solver: it sorts and packs the bodies, runs the pair loop, and reads the sums.
 #include "kernels/cuda/gather.cuh"
+#include "kernels/cuda/hilbert.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/solvers.cuh"
+#include "kernels/cuda/sorted.cuh"
 #include "kernels/cuda/symmetric.cuh"
+
+#include <cub/device/device_radix_sort.cuh>
 
 enum : uint32_t { BLOCK_THREADS = 256, GATHER_TARGETS = 4 };
 
 // A body's sum gets one term from each row before its own and from each share of that row, or two in fp64.
 // Past this count the words could overflow, and the sum is gathered instead.
-enum : uint32_t { SYMMETRIC_MOST = ACCUMULATOR_MOST_TERMS / 4 * ROW_TARGETS };
+enum : uint32_t { SYMMETRIC_MOST = ACCUMULATOR_MOST_TERMS / 4 * ROW_BODIES };
 
-static_assert(3 * ACCUMULATOR_WORDS * sizeof(uint64_t) + sizeof(uint32_t) <= sizeof(Outcome), "the scratch is enough");
+// From this count, sorting the bodies pays.
+static const uint32_t SORTED_FEWEST = 28672;
+
+static_assert(3 * ACCUMULATOR_WORDS * sizeof(uint64_t) + 2 * sizeof(uint32_t) < sizeof(Outcome),
+              "the scratch is enough");
 static_assert(sizeof(Point<float>) == sizeof(Field) && sizeof(Point<double>) == sizeof(Field), "points fit in fields");
 
 struct DirectState {
     PairsControl *control;
     uint32_t serial, resident_warps;
 };
+
+// Past the count, keys are the greatest there is. The sort is stable, so those stay at the end.
+__global__ void key_kernel(const FieldTask *queued, const FieldOptions options, uint32_t *keys, uint32_t *indexes) {
+    const FieldTask task = *queued;
+    const uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
+    const uint32_t key = task.count > 0 ? hilbert_key(task, options, count_min(index, task.count - 1)) : 0;
+    if (index < options.most) {
+        keys[index] = index < task.count ? key : UINT32_MAX;
+        indexes[index] = index;
+    }
+}
+
+TEAM_FUNCTION uint32_t body_of_point(const Pairs &pairs, uint32_t count, uint32_t point) {
+    return count >= pairs.sorted_fewest && point < count ? pairs.order[point] : point;
+}
 
 template <typename Real> __global__ void pack_kernel(const Pairs pairs, const FieldOptions options) {
     const FieldTask task = *pairs.task;
@@ -26,7 +49,7 @@ template <typename Real> __global__ void pack_kernel(const Pairs pairs, const Fi
         const Frame frame = frame_choose(task.bodies, task.count, &options);
         if (index == 0)
             pairs.control->frame = frame;
-        const Body body = task.bodies[index];
+        const Body body = task.bodies[body_of_point(pairs, task.count, index)];
         point_set((Point<Real> *)task.fields + index, frame_enter(&frame, body));
         scattered = body_gap(body, task.bodies[0]) > 0;
         for (uint32_t word = 0; word < (options.planar ? 2 : 3) * ACCUMULATOR_WORDS; word++)
@@ -40,12 +63,15 @@ template <typename Real> __global__ void pack_kernel(const Pairs pairs, const Fi
 __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint32_t first) {
     const FieldTask task = *pairs.task;
     const uint32_t index = first + blockIdx.x * blockDim.x + threadIdx.x, lane = threadIdx.x % GROUP_LANES;
+    const uint32_t body = body_of_point(pairs, task.count, index);
     Field field = {0, 0, 0, 0};
     bool held = true;
     if (index < task.count && pairs.control->scattered == pairs.serial) {
         const Frame frame = pairs.control->frame;
         const size_t axis = (size_t)ACCUMULATOR_WORDS * pairs.stride;
-        const double strength = options.equal_strength ? task.bodies[0].strength * frame.per_strength : 1;
+        const bool left_out = options.equal_strength && task.count < pairs.sorted_fewest;
+        const double strength = (options.precise ? PAIRS_UNIT<double> : PAIRS_UNIT<float>)*(
+            left_out ? task.bodies[0].strength * frame.per_strength : 1);
         field.x = strength * accumulator_read(pairs.sums + index, pairs.stride);
         field.y = strength * accumulator_read(pairs.sums + axis + index, pairs.stride);
         field.z = options.planar ? 0 : strength * accumulator_read(pairs.sums + 2 * axis + index, pairs.stride);
@@ -54,12 +80,13 @@ __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint3
     }
     for (uint32_t redo = __ballot_sync(ALL_LANES, !held); redo != 0; redo &= redo - 1) {
         const uint32_t owner = __ffs((int)redo) - 1;
-        Field exact = field_exact(lane, task.bodies, task.count, index - lane + owner, options.softening);
+        Field exact =
+            field_exact(lane, task.bodies, task.count, __shfl_sync(ALL_LANES, body, owner), options.softening);
         if (lane == owner)
             field = exact;
     }
     if (index < task.count)
-        task.fields[index] = field;
+        task.fields[body] = field;
 }
 
 template <typename Real>
@@ -106,17 +133,17 @@ static bool gather_all(CudaDevice *device, const FieldRequest *request, GError *
 
 using PairsKernel = void (*)(Pairs, uint64_t);
 
-static const PairsKernel pairs_kernels[2][2][2] = {
+static const PairsKernel symmetric_kernels[2][2][2] = {
     // by precise, planar, equal_strength
-    {{pairs_kernel<float, false, false>, pairs_kernel<float, false, true>},
-     {pairs_kernel<float, true, false>, pairs_kernel<float, true, true>}},
-    {{pairs_kernel<double, false, false>, pairs_kernel<double, false, true>},
-     {pairs_kernel<double, true, false>, pairs_kernel<double, true, true>}},
+    {{symmetric_kernel<float, false, false>, symmetric_kernel<float, false, true>},
+     {symmetric_kernel<float, true, false>, symmetric_kernel<float, true, true>}},
+    {{symmetric_kernel<double, false, false>, symmetric_kernel<double, false, true>},
+     {symmetric_kernel<double, true, false>, symmetric_kernel<double, true, true>}},
 };
 
 static bool state_create(CudaDevice *device, PairsKernel kernel, void **slot, GError **error) {
     uint32_t blocks = 0;
-    if (!cuda_resident_blocks(device, (const void *)kernel, {0, PAIRS_WARPS * GROUP_LANES}, &blocks, error))
+    if (!cuda_resident_blocks(device, (const void *)kernel, {0, PAIRS_THREADS}, &blocks, error))
         return false;
     auto *control = (PairsControl *)device->base.backend->allocate(&device->base, sizeof(PairsControl), error);
     if (!control)
@@ -126,32 +153,51 @@ static bool state_create(CudaDevice *device, PairsKernel kernel, void **slot, GE
     return CUDA_CHECK(cudaMemsetAsync(control, 0, sizeof *control, device->stream), error);
 }
 
+// The sort works in the room of the sums, which are not yet in use.
+static bool sort_bodies(CudaDevice *device, const Pairs &pairs, const FieldOptions &options, GError **error) {
+    uint32_t *keys = (uint32_t *)pairs.sums, *sorted_keys = keys + pairs.stride, *indexes = sorted_keys + pairs.stride;
+    void *work = indexes + pairs.stride;
+    size_t work_bytes = (char *)pairs.spoiled - (char *)work;
+    return cuda_launch(device, key_kernel, {blocks_for(options.most, BLOCK_THREADS), BLOCK_THREADS}, error, pairs.task,
+                       options, keys, indexes) &&
+           CUDA_CHECK(cub::DeviceRadixSort::SortPairs(work, work_bytes, keys, sorted_keys, indexes, pairs.order,
+                                                      options.most, 0, HILBERT_KEY_BITS, device->stream),
+                      error);
+}
+
 static bool direct_evaluate(Device *base, void **slot, const FieldRequest *request, GError **error) {
     auto *device = (CudaDevice *)base;
     const FieldOptions &options = request->options;
     if (options.potentials || options.most > SYMMETRIC_MOST)
         return gather_all(device, request, error);
-    const PairsKernel kernel = pairs_kernels[options.precise][options.planar][options.equal_strength];
+    const PairsKernel kernel = symmetric_kernels[options.precise][options.planar][options.equal_strength];
     if (!*slot && !state_create(device, kernel, slot, error))
         return false;
     auto *state = (DirectState *)*slot;
     auto *sums = (unsigned long long *)request->scratch;
     // Keeping a warp's words on whole sectors takes a little more than the sums' share of the scratch.
     const uint32_t stride = blocks_for(options.most, 4) * 4;
-    const Pairs pairs = {
-        request->task,   state->control,       sums, (uint32_t *)(sums + 3ull * ACCUMULATOR_WORDS * stride), stride,
-        ++state->serial, state->resident_warps};
+    auto *spoiled = (uint32_t *)(sums + 3ull * ACCUMULATOR_WORDS * stride);
+    const uint32_t sorted_fewest = options.precise ? UINT32_MAX : SORTED_FEWEST;
+    const Pairs pairs = {request->task,   state->control,       sums, spoiled, spoiled + stride, sorted_fewest, stride,
+                         ++state->serial, state->resident_warps};
 
-    const double operations = 10.0 * options.most * options.most;
-    const uint32_t pieces = cuda_pieces(device, operations, options.precise);
-    const uint64_t blocks = triangle_of(options.most, state->resident_warps).shares / PAIRS_WARPS;
-    return cuda_launch(device, options.precise ? pack_kernel<double> : pack_kernel<float>,
+    // The count is known on the device alone, so where either kernel might serve it both are queued, and one returns.
+    const bool sorts = options.most >= sorted_fewest;
+    const Triangle triangle = triangle_of(MIN(options.most, sorted_fewest - 1), state->resident_warps);
+    const Ring ring = ring_of(options.most);
+    const uint32_t pieces = cuda_pieces(device, 10.0 * options.most * options.most, options.precise);
+    const auto run_pairs = [&](PairsKernel which, uint64_t blocks, uint32_t launches) {
+        return in_pieces(device, request, blocks, launches, 1, error, [&](uint64_t first, uint64_t end) {
+            return cuda_launch(device, which, {(uint32_t)(end - first), PAIRS_THREADS}, error, pairs, first);
+        });
+    };
+    return (!sorts || sort_bodies(device, pairs, options, error)) &&
+           cuda_launch(device, options.precise ? pack_kernel<double> : pack_kernel<float>,
                        {blocks_for(options.most, BLOCK_THREADS), BLOCK_THREADS}, error, pairs, options) &&
-           in_pieces(device, request, blocks, pieces, 1, error,
-                     [&](uint64_t first, uint64_t end) {
-                         return cuda_launch(device, kernel, {(uint32_t)(end - first), PAIRS_WARPS * GROUP_LANES}, error,
-                                            pairs, first);
-                     }) &&
+           run_pairs(kernel, triangle.shares / PAIRS_WARPS, sorts ? 1 : pieces) &&
+           (!sorts ||
+            run_pairs(options.planar ? sorted_kernel<true> : sorted_kernel<false>, ring.rows * ring.parts, pieces)) &&
            // Reading is quick unless many sums have to be done again, which costs several times the pair loop.
            in_pieces(device, request, options.most, pieces > 1 ? 8ull * pieces : 1, BLOCK_THREADS, error,
                      [&](uint32_t first, uint32_t end) {

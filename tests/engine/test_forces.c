@@ -4,8 +4,12 @@
 
 enum { SAMPLE = 192 };
 
-// Counts for the gathered sum, and for the symmetric one, on both back ends.
-static const size_t both_paths[] = {700, 7001};
+// Counts for the gathered sum, the symmetric one, and the sorted one that a GPU has too.
+static const size_t paths[] = {700, 7001, 29001};
+
+static size_t path_count(void) {
+    return strcmp(suite_backend, "cuda") == 0 ? 3 : 2;
+}
 
 static const Setting plain = {"gravity", "mixed", "direct", true, 3, 1e-4};
 
@@ -55,9 +59,11 @@ static void no_particle_and_no_force(void **state G_GNUC_UNUSED) {
 
 // Warps, tiles, stages, the choice of team and of targets for each warp, the change of path, rows, and records.
 static void on_both_sides_of_every_boundary(void **state G_GNUC_UNUSED) {
-    const size_t boundaries[] = {2,    16,   32,   64,   128,  160,  256,  384,  512,
-                                 1024, 2048, 2112, 4096, 4224, 6144, 6176, 6400, 8000};
+    const size_t boundaries[] = {2,    16,   32,   64,   96,   128,  256,  384,   512,   1024,  2048,
+                                 2112, 4096, 4224, 6144, 6176, 6400, 8000, 16384, 28672, 28800, 32256};
     for (size_t i = 0; i < G_N_ELEMENTS(boundaries); i++) {
+        if (boundaries[i] > paths[1] + 1000 && path_count() == 2)
+            break;
         for (size_t count = boundaries[i] - 1; count <= boundaries[i] + 1; count++) {
             g_autofree Particle *rows = cube(count, 3);
             check(plain, rows, count);
@@ -73,15 +79,15 @@ static void of_a_large_population(void **state G_GNUC_UNUSED) {
 }
 
 static void of_each_law_plane_and_kind_of_strength(void **state G_GNUC_UNUSED) {
-    for (int variant = 0; variant < 16; variant++) {
-        size_t count = both_paths[variant % 2];
+    for (size_t run = 0; run < 8 * path_count(); run++) {
+        size_t count = paths[run % path_count()], variant = run / path_count();
         Setting setting = plain;
-        setting.dimensions = variant & 2 ? 2 : 3;
-        setting.law = variant & 4 ? "coulomb" : "gravity";
+        setting.dimensions = variant & 1 ? 2 : 3;
+        setting.law = variant & 2 ? "coulomb" : "gravity";
         g_autofree Particle *rows = cube(count, setting.dimensions);
         for (size_t i = 0; i < count; i++) {
-            rows[i].weight = variant & 8 ? 3 : 1 + (double)(i % 3);
-            if (variant & 8)
+            rows[i].weight = variant & 4 ? 3 : 1 + (double)(i % 3);
+            if (variant & 4)
                 rows[i].mass = 0.7, rows[i].charge = -0.3;
         }
         check(setting, rows, count);
@@ -89,8 +95,8 @@ static void of_each_law_plane_and_kind_of_strength(void **state G_GNUC_UNUSED) {
 }
 
 static void in_extreme_units(void **state G_GNUC_UNUSED) {
-    for (size_t p = 0; p < G_N_ELEMENTS(both_paths); p++) {
-        size_t count = both_paths[p];
+    for (size_t p = 0; p < path_count(); p++) {
+        size_t count = paths[p];
         g_autofree Particle *stars = cube(count, 3), *electrons = cube(count, 3);
         for (size_t i = 0; i < count; i++) {
             place(&stars[i], 1e17, 3e20);
@@ -105,11 +111,11 @@ static void in_extreme_units(void **state G_GNUC_UNUSED) {
 }
 
 static void of_two_micrometre_clouds_a_metre_apart(void **state G_GNUC_UNUSED) {
-    for (int variant = 0; variant < 4; variant++) {
-        size_t count = both_paths[variant % 2];
+    for (size_t run = 0; run < 2 * path_count(); run++) {
+        size_t count = paths[run % path_count()], variant = run / path_count();
         g_autofree Particle *rows = cube(count, 3);
         for (size_t i = 0; i < count; i++) {
-            place(&rows[i], 1e-6, variant & 2 ? (double)(i % 2) : (double)(2 * i >= count));
+            place(&rows[i], 1e-6, variant & 1 ? (double)(i % 2) : (double)(2 * i >= count));
             rows[i].mass = ELECTRON_MASS;
             rows[i].charge = -ELEMENTARY_CHARGE;
         }
@@ -119,15 +125,15 @@ static void of_two_micrometre_clouds_a_metre_apart(void **state G_GNUC_UNUSED) {
 
 // The sample always has the first particle and the last, so those are the odd ones out.
 static void of_a_tight_pair_an_outlier_and_a_giant(void **state G_GNUC_UNUSED) {
-    for (int variant = 0; variant < 8; variant++) {
-        size_t count = both_paths[variant % 2];
+    for (size_t run = 0; run < 4 * path_count(); run++) {
+        size_t count = paths[run % path_count()], variant = run / path_count();
         g_autofree Particle *rows = cube(count, 3);
         Setting setting = plain;
         setting.softening = 0;
-        if (variant / 2 < 2) {
+        if (variant < 2) {
             rows[count - 1] = rows[0];
-            rows[count - 1].position[1] += variant / 2 ? 1e-13 : 1e-6;
-        } else if (variant / 2 == 2) {
+            rows[count - 1].position[1] += variant ? 1e-13 : 1e-6;
+        } else if (variant == 2) {
             place(&rows[0], 1, 1e6);
             place(&rows[count - 1], 1, -1e25);
         } else {
@@ -138,23 +144,23 @@ static void of_a_tight_pair_an_outlier_and_a_giant(void **state G_GNUC_UNUSED) {
 }
 
 static void of_coincident_particles(void **state G_GNUC_UNUSED) {
-    for (int variant = 0; variant < 8; variant++) {
-        size_t count = both_paths[variant % 2];
+    for (size_t run = 0; run < 4 * path_count(); run++) {
+        size_t count = paths[run % path_count()], variant = run / path_count();
         g_autofree Particle *rows = cube(count, 3);
         for (size_t i = 0; i < count; i++)
-            memmove(rows[i].position, rows[variant & 2 ? 0 : i / 4 * 4].position, sizeof rows[i].position);
+            memmove(rows[i].position, rows[variant & 1 ? 0 : i / 4 * 4].position, sizeof rows[i].position);
         Setting setting = plain;
-        setting.softening = variant & 4 ? 1e-12 : 0;
+        setting.softening = variant & 2 ? 1e-12 : 0;
         check(setting, rows, count);
     }
 }
 
 static void with_softening_wider_than_the_cloud(void **state G_GNUC_UNUSED) {
-    for (size_t p = 0; p < G_N_ELEMENTS(both_paths); p++) {
-        g_autofree Particle *rows = cube(both_paths[p], 3);
+    for (size_t p = 0; p < path_count(); p++) {
+        g_autofree Particle *rows = cube(paths[p], 3);
         Setting setting = plain;
         setting.softening = 1e3;
-        check(setting, rows, both_paths[p]);
+        check(setting, rows, paths[p]);
     }
 }
 

@@ -1,11 +1,12 @@
 // Times the direct sum and the growing avalanche, beside the textbook program where there is a GPU.
-//   bench_direct cpu|cuda [direct|sizes|small|avalanche]...
+//   bench_direct cpu|cuda [direct|sizes|small|avalanche|COUNT[,equal|,double]]...
 // Times are for whole steps of real jobs. Errors are RMS, of a step's forces on a sample, against long double.
 #include "tests/bench/direct/baseline.h"
 #include "tests/engine/reference.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SAMPLE = 512 };
@@ -25,7 +26,7 @@ static void print_time(double seconds) {
     if (isnan(seconds))
         printf(" %11s |", "");
     else
-        printf(" %8.3g %-2s |",
+        printf(" %8.4g %-2s |",
                seconds * (seconds < 1e-3 ? 1e6
                           : seconds < 1  ? 1e3
                                          : 1),
@@ -131,7 +132,8 @@ int main(int argc, char **argv) {
         {"direct", bench_direct}, {"sizes", bench_sizes}, {"small", bench_small}, {"avalanche", bench_avalanche}};
     device = argc > 1 ? harness_open(argv[1], 0) : NULL;
     if (!device) {
-        g_printerr("usage: bench_direct cpu|cuda [direct|sizes|small|avalanche]...; cuda needs a GPU\n");
+        g_printerr("usage: bench_direct cpu|cuda [direct|sizes|small|avalanche|COUNT[,equal|,double]]...\n"
+                   "cuda needs a GPU\n");
         return 2;
     }
     on_gpu = strcmp(argv[1], "cuda") == 0;
@@ -139,6 +141,10 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         if (argc == 2 || g_strv_contains((const char *const *)argv + 2, tables[i].name))
             tables[i].run();
+    for (int i = 2; i < argc; i++)
+        if (g_ascii_isdigit(argv[i][0]))
+            time_cube((uint32_t)strtoul(argv[i], NULL, 10), g_str_has_suffix(argv[i], ",equal"),
+                      g_str_has_suffix(argv[i], ",double"), NAN, NAN);
     device_close(device);
     return 0;
 }
