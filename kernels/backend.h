@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/engine.h"
-#include "kernels/step/system.h"
+#include "kernels/step/fleet.h"
 #include "kernels/tree/tree.h"
 
 G_BEGIN_DECLS
@@ -50,8 +50,9 @@ typedef struct {
     // Names the model of the operations that follow. It must stay in place until they have run.
     bool (*select)(Device *device, const Model *model, GError **error);
     bool (*run)(Device *device, Operation operation, System *system, const Order *order, GError **error);
+    bool (*run_fleet)(Device *device, const Model *model, const Fleet *fleet, GError **error);
     void (*provoke_fault)(Device *device);
-    uint32_t team_direct_most; // up to this population, the team sums forces itself
+    uint32_t team_direct_most; // up to this many bodies, the team sums forces itself
     const Solver *solvers[SOLVER_COUNT];
     const TreeBackend *tree;
 } Backend;
@@ -61,6 +62,8 @@ struct Device {
     const Backend *backend;
     char name[256];
     uint64_t memory;
+    uint32_t processors; // threads, or a GPU's multiprocessors
+    uint32_t berths;     // that a fleet can keep busy
 };
 
 Device *cpu_open(int threads);

@@ -25,9 +25,9 @@ static const struct {
     STORED(collisions_beyond, system.gas.beyond_tables),
     STORED(ions, system.gas.ions),
     STORED(anions, system.gas.anions),
-    STORED(tree_level, tree.level),
-    STORED(tree_next_check, tree.next_check),
-    STORED(tree_last_error, tree.last_error),
+    STORED(tree_level, tree.checks.level),
+    STORED(tree_next_check, tree.checks.next_check),
+    STORED(tree_last_error, tree.checks.last_error),
     STORED(tree_worst_error, tree.worst_error),
 };
 
@@ -37,6 +37,11 @@ static Nbody__EngineState describe(const Engine *engine) {
         memcpy((char *)&head + stored[i].in_message, (const char *)engine + stored[i].in_engine, stored[i].size);
     head.n_rows_out = RECORD_KINDS;
     head.rows_out = (uint64_t *)engine->rows_out;
+    head.coasting = engine->system.ledger.coasting;
+    head.n_yield = yield_sums(&engine->model);
+    head.yield = (double *)engine->system.yield;
+    head.n_last_row = engine->model.has_signal ? row_columns(&engine->model) : 0;
+    head.last_row = (double *)engine->last_row;
     head.series_cells = engine->series->len;
     head.absorbed_rows = engine->absorbed->len;
     head.has_swarm = engine->job->output->has_swarm_after;
@@ -49,13 +54,36 @@ static size_t array_bytes(GArray *array) {
     return (size_t)array->len * g_array_get_element_size(array);
 }
 
-uint64_t engine_save_size(const Engine *engine) {
+// With replicas, the engine's own system is only work space.
+static bool settle(Engine *engine, GError **error) {
+    if (!engine->ensemble)
+        return true;
+    if (!ensemble_settle(engine, error))
+        return false;
+    ReplicaHead blank = replica_head_at_start(0);
+    replica_enter(&engine->model, &engine->system, &blank, NULL);
+    engine->tree.checks = (TreeChecks){0};
+    return true;
+}
+
+static bool count_bytes(void *context, const void *bytes G_GNUC_UNUSED, size_t size, GError **error G_GNUC_UNUSED) {
+    *(uint64_t *)context += size;
+    return true;
+}
+
+// A device that has failed fails engine_save too.
+uint64_t engine_save_size(Engine *engine) {
+    uint64_t replicas = 0;
+    if (engine->ensemble && settle(engine, NULL))
+        ensemble_save(engine, count_bytes, &replicas, NULL);
     Nbody__EngineState head = describe(engine);
     return 2 * sizeof(uint32_t) + nbody__engine_state__get_packed_size(&head) + head.particles * sizeof(Slot) +
-           array_bytes(engine->series) + array_bytes(engine->absorbed);
+           array_bytes(engine->series) + array_bytes(engine->absorbed) + replicas;
 }
 
 bool engine_save(Engine *engine, EngineWrite write, void *context, GError **error) {
+    if (!settle(engine, error))
+        return false;
     Nbody__EngineState head = describe(engine);
     const uint32_t preface[2] = {FORMAT_VERSION, (uint32_t)nbody__engine_state__get_packed_size(&head)};
     g_autofree uint8_t *packed = g_malloc(preface[1]);
@@ -73,10 +101,10 @@ bool engine_save(Engine *engine, EngineWrite write, void *context, GError **erro
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         if (arrays[i]->len > 0 && !write(context, arrays[i]->data, array_bytes(arrays[i]), error))
             return false;
-    return true;
+    return !engine->ensemble || ensemble_save(engine, write, context, error);
 }
 
-static bool refuse_damaged(GError **error) {
+bool checkpoint_refuse_damaged(GError **error) {
     return refuse(error, NBODY_ERROR_FAILED, "the checkpoint is damaged, or is another job's");
 }
 
@@ -89,20 +117,20 @@ static bool read_head(Nbody__EngineState **head, EngineRead read, void *context,
                       "the checkpoint has format %u, and this build reads %d: upgrade nbodyd", preface[0],
                       FORMAT_VERSION);
     if (preface[1] == 0 || preface[1] > HEAD_MAX_BYTES)
-        return refuse_damaged(error);
+        return checkpoint_refuse_damaged(error);
     g_autofree uint8_t *packed = g_malloc(preface[1]);
     if (!read(context, packed, preface[1], error))
         return false;
     *head = nbody__engine_state__unpack(NULL, preface[1], packed);
     return (*head && (*head)->n_rows_out <= RECORD_KINDS && (*head)->particles <= JOB_MAX_PARTICLES) ||
-           refuse_damaged(error);
+           checkpoint_refuse_damaged(error);
 }
 
 // Grows the array only as fast as the bytes come, so that a wrong count cannot ask for much memory.
-static bool read_array(GArray *array, uint32_t count, EngineRead read, void *context, GError **error) {
+bool checkpoint_read_array(GArray *array, uint64_t count, EngineRead read, void *context, GError **error) {
     while (array->len < count) {
         size_t before = array_bytes(array);
-        g_array_set_size(array, array->len + MIN(count - array->len, PIECE_ROWS));
+        g_array_set_size(array, array->len + (guint)MIN(count - array->len, PIECE_ROWS));
         if (!read(context, array->data + before, array_bytes(array) - before, error))
             return false;
     }
@@ -116,13 +144,32 @@ static bool restore_swarm(SwarmHistory *history, ProtobufCBinaryData stored_byte
     return swarm_history_is_sound(history);
 }
 
+bool checkpoint_check_limit(const Engine *engine, uint32_t count, GError **error) {
+    return count <= MIN(engine->model.limit, engine->model.resample_above) ||
+           refuse(error, NBODY_ERROR_INPUT, "the job already has %u particles: population.limit cannot be less", count);
+}
+
+bool checkpoint_check_slots(const Engine *engine, const Slot *slots, uint32_t count, GError **error) {
+    for (uint32_t i = 0; i < count; i++)
+        if (slots[i].particle.species >= engine->model.species_count ||
+            !motion_is_finite(particle_motion(&slots[i].particle)))
+            return checkpoint_refuse_damaged(error);
+    return true;
+}
+
 static bool restore(Engine *engine, const Nbody__EngineState *head, EngineRead read, void *context, GError **error) {
-    if (head->particles > MIN(engine->model.limit, engine->model.resample_above))
-        return refuse(error, NBODY_ERROR_INPUT, "the job already has %u particles: population.limit cannot be less",
-                      head->particles);
-    if (head->series_cells % series_columns(&engine->model) != 0 || head->step > JOB_MAX_STEPS ||
-        (engine->job->output->has_swarm_after && !restore_swarm(&engine->gas->swarm, head->swarm)))
-        return refuse_damaged(error);
+    const Model *model = &engine->model;
+    if (!checkpoint_check_limit(engine, head->particles, error))
+        return false;
+    if (head->series_cells % row_columns(model) != 0 || head->step > JOB_MAX_STEPS ||
+        head->n_yield != yield_sums(model) || head->n_last_row > row_columns(model) ||
+        (head->coasting && !model->coasts) ||
+        (model->measures_swarm && !restore_swarm(&engine->gas->swarm, head->swarm)))
+        return checkpoint_refuse_damaged(error);
+    engine->system.ledger.coasting = head->coasting != 0;
+    memcpy(engine->system.yield, head->yield, head->n_yield * sizeof(double));
+    for (size_t i = 0; i < head->n_last_row; i++)
+        engine->last_row[i] = head->last_row[i];
     for (size_t i = 0; i < G_N_ELEMENTS(stored); i++)
         memcpy((char *)engine + stored[i].in_engine, (const char *)head + stored[i].in_message, stored[i].size);
     for (size_t i = 0; i < head->n_rows_out; i++)
@@ -131,17 +178,14 @@ static bool restore(Engine *engine, const Nbody__EngineState *head, EngineRead r
     g_autofree Slot *piece = g_new(Slot, MIN(head->particles, PIECE_ROWS));
     for (uint32_t first = 0; first < head->particles; first += PIECE_ROWS) {
         uint32_t rows = MIN(head->particles - first, PIECE_ROWS);
-        if (!read(context, piece, rows * sizeof(Slot), error))
+        if (!read(context, piece, rows * sizeof(Slot), error) || !checkpoint_check_slots(engine, piece, rows, error))
             return false;
-        for (uint32_t i = 0; i < rows; i++)
-            if (piece[i].particle.species >= engine->model.species_count ||
-                !motion_is_finite(particle_motion(&piece[i].particle)))
-                return refuse_damaged(error);
         if (!engine->backend->upload(engine->device, engine->system.slots + first, piece, rows * sizeof(Slot), error))
             return false;
     }
-    return read_array(engine->series, head->series_cells, read, context, error) &&
-           read_array(engine->absorbed, head->absorbed_rows, read, context, error);
+    return checkpoint_read_array(engine->series, head->series_cells, read, context, error) &&
+           checkpoint_read_array(engine->absorbed, head->absorbed_rows, read, context, error) &&
+           (!engine->ensemble || ensemble_load(engine, read, context, error));
 }
 
 Engine *engine_load(Device *device, const Nbody__Job *job, const Particle *file_rows, uint64_t memory_limit,

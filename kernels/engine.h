@@ -51,6 +51,7 @@ Engine *engine_create(Device *device, const Nbody__Job *job, const Particle *fil
 void engine_free(Engine *engine);
 
 // Runs whole steps for about `seconds`, at least one and at most `max_steps`, and emits their records.
+// With replicas, `max_steps` bounds one piece of the work, and a bound ends the call after that piece.
 // Neither bound has any effect on the results.
 EngineStatus engine_advance(Engine *engine, double seconds, uint64_t max_steps, const EngineHost *host, GError **error);
 
@@ -68,7 +69,7 @@ const char *engine_reason(const Engine *engine); // why the job is done: "reache
 typedef bool (*EngineWrite)(void *context, const void *bytes, size_t size, GError **error);
 typedef bool (*EngineRead)(void *context, void *bytes, size_t size, GError **error);
 
-uint64_t engine_save_size(const Engine *engine);
+uint64_t engine_save_size(Engine *engine);
 bool engine_save(Engine *engine, EngineWrite write, void *context, GError **error);
 
 // As engine_create, but from a checkpoint, made on any device, of this job or of one that it extends.

@@ -2,6 +2,10 @@
 
 #include "kernels/gas/tables.h"
 
+// The most that a direct sum makes.
+#define MIXED_ERROR 1e-5
+#define DOUBLE_ERROR 1e-12
+
 static const ShapeKind shape_kinds[] = {
     [NBODY__GROUP__SHAPE__POINT] = SHAPE_POINT, [NBODY__GROUP__SHAPE__CUBE] = SHAPE_CUBE,
     [NBODY__GROUP__SHAPE__BALL] = SHAPE_BALL,   [NBODY__GROUP__SHAPE__GAUSSIAN] = SHAPE_GAUSSIAN,
@@ -16,7 +20,7 @@ static uint32_t species_of(const Nbody__Job *job, const char *name) {
     return (uint32_t)job_species_index(job, name);
 }
 
-Shape model_shape(const Model *model, const Nbody__Job *job, const Nbody__Group *group) {
+static Shape model_shape(const Model *model, const Nbody__Job *job, const Nbody__Group *group) {
     Vector from = vector_or_zero(group->n_from, group->from);
     Shape shape = {
         .kind = shape_kinds[group->shape],
@@ -28,6 +32,25 @@ Shape model_shape(const Model *model, const Nbody__Job *job, const Nbody__Group 
     if (model->law == LAW_GRAVITY)
         shape.binding = -model->coupling * (double)group->count * model->species[species_of(job, group->species)].mass;
     return shape;
+}
+
+Order model_populate_order(const Model *model, const Nbody__Job *job, const Nbody__Group *group, uint32_t first) {
+    Order order = {.first = first, .count = (uint32_t)group->count};
+    if (!group->file) {
+        order.shape = model_shape(model, job, group);
+        order.species = species_of(job, group->species);
+    }
+    return order;
+}
+
+double model_starting_electrons(const Model *model, const Nbody__Job *job, const Particle *file_rows) {
+    double weight = 0;
+    for (uint64_t i = 0, rows = job_file_row_count(job); i < rows; i++)
+        weight += file_rows[i].species == model->carrier ? file_rows[i].weight : 0;
+    for (size_t i = 0; i < job->n_particles; i++)
+        if (!job->particles[i]->file && species_of(job, job->particles[i]->species) == model->carrier)
+            weight += (double)job->particles[i]->count;
+    return weight;
 }
 
 static void add_wall(Walls *walls, int axis, const Nbody__Wall *wall) {
@@ -72,8 +95,12 @@ static void add_species(Model *model, const Nbody__Job *job) {
     model->species_count = (uint32_t)job->n_species;
     for (uint32_t i = 0; i < model->species_count; i++) {
         Species *species = &model->species[i];
-        *species = (Species){
-            .mass = job->species[i]->mass, .charge = job->species[i]->charge, .first_rule = rules, .end_rule = rules};
+        *species = (Species){.mass = job->species[i]->mass,
+                             .charge = job->species[i]->charge,
+                             .drifts = job->species[i]->has_mobility,
+                             .mobility = job->species[i]->mobility,
+                             .first_rule = rules,
+                             .end_rule = rules};
         for (size_t r = 0; r < job->n_rules; r++)
             if (species_of(job, job->rules[r]->species) == i)
                 add_rule(model, species, job, job->rules[r]);
@@ -129,21 +156,76 @@ static void set_law(Model *model, const Nbody__Job *job) {
     }
     model->forces.softening = job->interaction->softening;
     model->forces.planar = job->dimensions == 2;
-    const double mixed_error = 1e-5; // the most that a direct sum in fp32 makes
     model->forces.precise = job->interaction->precision == NBODY__INTERACTION__PRECISION__DOUBLE ||
-                            job->interaction->tolerance < mixed_error;
+                            job->interaction->tolerance < MIXED_ERROR;
+}
+
+// The wall that the field drives electrons to most directly.
+static void find_anode(Model *model) {
+    double strongest = 0;
+    for (int i = 0; model->carrier != ALL_SPECIES && i < model->walls.count; i++) {
+        Wall wall = model->walls.sides[i];
+        double pull = wall.outward * model->species[model->carrier].charge * vector_get(model->electric, wall.axis);
+        if (wall.axis != WALL_RADIAL && !wall.reflects && pull > strongest) {
+            strongest = pull;
+            model->anode = wall;
+            model->has_anode = true;
+        }
+    }
+}
+
+// The far images take a small part of the error that the job's solver is allowed.
+static void set_plates(Model *model, const Nbody__Job *job) {
+    const Nbody__Wall *wall = job_conductor(job);
+    const Nbody__Interaction *interaction = job->interaction;
+    model->bodies_each = job_bodies_each(job);
+    model->has_signal = job_has_signal(job);
+    model->has_far_images = model->bodies_each == 3;
+    model->forces.equal_strength &= model->bodies_each == 1;
+    model->limit = MIN(model->limit, JOB_MAX_PARTICLES / model->bodies_each);
+    if (!wall)
+        return;
+    bool is_double = interaction->precision == NBODY__INTERACTION__PRECISION__DOUBLE;
+    double allowed = interaction->solver == NBODY__INTERACTION__SOLVER__TREE     ? 1
+                     : is_double                                                 ? DOUBLE_ERROR
+                     : interaction->solver == NBODY__INTERACTION__SOLVER__DIRECT ? MIXED_ERROR
+                                                                                 : 1;
+    double accuracy = fmax(fmin(allowed, interaction->tolerance), DOUBLE_ERROR) / 30;
+    model->plates = (Plates){.axis = wall == job->walls->x   ? 0
+                                     : wall == job->walls->y ? 1
+                                                             : 2,
+                             .low = wall->has_min ? wall->min : -INFINITY,
+                             .high = wall->has_max ? wall->max : INFINITY,
+                             .accuracy = accuracy,
+                             .terms = plates_terms_for(accuracy)};
+}
+
+// A source or a swarm's measurement needs every step. Ions that are held in place are left alone only by walls.
+static void set_coasting(Model *model) {
+    for (uint32_t i = 0; i < model->species_count; i++) {
+        Species *species = &model->species[i];
+        species->is_fixed &= species->mobility == 0;
+        species->coasts = (species->drifts || species->is_fixed) && species->first_rule == species->end_rule;
+        model->coasts |= species->coasts && (species->drifts || model->walls.count > 0);
+    }
+    model->coasts &= model->source_count == 0 && !model->measures_swarm;
 }
 
 void model_init(Model *model, const Nbody__Job *job, const Particle *file_rows) {
     *model = (Model){
         .seed = job->seed,
         .step = job->time->step,
+        .last_step = job_step_count(job),
+        .carrier = species_of(job, "electron"),
         .electric = vector_or_zero(job->field->n_electric, job->field->electric),
         .magnetic = vector_or_zero(job->field->n_magnetic, job->field->magnetic),
         .limit =
             job->population->has_limit ? (uint32_t)MIN(job->population->limit, JOB_MAX_PARTICLES) : JOB_MAX_PARTICLES,
         .saturates = job->population->at_limit == NBODY__POPULATION__AT_LIMIT__SATURATE,
         .series_every = job->output->series_every,
+        .snapshot_every = job->output->snapshot_every,
+        .measures_swarm = job->output->has_swarm_after,
+        .merges_rows = job->replicas > 1,
         .records_absorbed = job->output->absorbed,
         .source_count = (uint32_t)job->n_sources,
     };
@@ -168,6 +250,10 @@ void model_init(Model *model, const Nbody__Job *job, const Particle *file_rows) 
         model->limit = JOB_MAX_PARTICLES;
         model->forces.equal_strength = false;
     }
+    set_plates(model, job);
+    set_coasting(model);
+    find_anode(model);
+    model->has_yield = model->has_anode || model->has_signal || model->coasts || model->merges_rows;
 }
 
 bool model_creates(const Model *model) {

@@ -14,11 +14,7 @@ bool engine_heartbeat(const EngineHost *host, GError **error) {
 
 bool engine_push(Engine *engine, GError **error) {
     System *system = &engine->system;
-    system->halt = HALT_NONE;
-    system->fault = 0;
-    memset(system->tallies, 0, sizeof system->tallies);
-    system->gas_work = (GasWork){0};
-    system->task = (FieldTask){system->bodies, system->fields, system->ledger.count, 0};
+    system_clear_work(&engine->model, system);
     return engine->backend->select(engine->device, &engine->model, error) &&
            engine->backend->upload(engine->device, engine->on_device, system, sizeof *system, error);
 }
@@ -45,15 +41,20 @@ typedef struct {
 } Regime;
 
 static Regime regime_of(const Engine *engine, uint32_t count) {
-    uint32_t tree_fewest = engine_tree_fewest(engine), direct_most = MIN(tree_fewest - 1, JOB_MAX_PARTICLES);
-    uint32_t team_most = MIN(engine->backend->team_direct_most, direct_most);
+    uint32_t each = engine->model.bodies_each,
+             direct_most = MIN(engine_tree_fewest(engine) - 1, JOB_MAX_PARTICLES) / each;
+    uint32_t team_most = MIN(engine->backend->team_direct_most / each, direct_most);
     if (engine->model.law == LAW_NONE)
         return (Regime){0, JOB_MAX_PARTICLES, SUMMER_TEAM};
     if (count <= team_most)
         return (Regime){0, team_most, SUMMER_TEAM};
     if (count <= direct_most)
         return (Regime){team_most + 1, direct_most, SUMMER_DIRECT};
-    return (Regime){tree_fewest, JOB_MAX_PARTICLES, SUMMER_TREE};
+    return (Regime){direct_most + 1, JOB_MAX_PARTICLES, SUMMER_TREE};
+}
+
+uint32_t engine_team_most(const Engine *engine) {
+    return regime_of(engine, 0).most;
 }
 
 bool engine_solve(Engine *engine, SolverKind solver, const FieldRequest *request, GError **error) {
@@ -63,11 +64,25 @@ bool engine_solve(Engine *engine, SolverKind solver, const FieldRequest *request
 static bool evaluate(Engine *engine, Summer summer, uint32_t most, bool potentials, const EngineHost *host,
                      GError **error) {
     FieldRequest request = {&engine->on_device->task, engine->model.forces, engine->system.outcomes, host};
-    request.options.most = most;
+    request.options.most = most * engine->model.bodies_each;
     request.options.potentials = potentials;
     if (summer != SUMMER_TREE)
         return engine_solve(engine, SOLVER_DIRECT, &request, error);
     return (potentials ? engine_tree_potentials : engine_tree_step)(engine, &request, error);
+}
+
+// Carries on an operation that has halted with HALT_FLYING, with heartbeats, until it halts otherwise.
+static bool land(Engine *engine, Operation operation, Order order, const EngineHost *host, GError **error) {
+    System *system = &engine->system;
+    order.last_step = system->ledger.step + 1;
+    while (system->halt == HALT_FLYING) {
+        system->halt = HALT_NONE;
+        if (!engine_heartbeat(host, error) ||
+            !engine->backend->upload(engine->device, engine->on_device, system, sizeof *system, error) ||
+            !run(engine, operation, &order, error) || !engine_pull(engine, error))
+            return false;
+    }
+    return true;
 }
 
 static bool is_device_fault(const GError *failure) {
@@ -81,15 +96,17 @@ static bool close_batch(Engine *engine, uint64_t first_step, GError **error) {
             engine_operate(engine, OPERATION_RESAMPLE, (Order){0}, error));
 }
 
-bool engine_run_batch(Engine *engine, uint64_t steps, const EngineHost *host, GError **error) {
+bool engine_run_batch(Engine *engine, uint64_t steps, uint64_t until, const EngineHost *host, GError **error) {
     const Ledger *ledger = &engine->system.ledger;
     Regime regime = regime_of(engine, ledger->count);
     bool has_forces = engine->model.law != LAW_NONE, in_team = regime.summer == SUMMER_TEAM;
+    Operation step = engine->gas ? OPERATION_GAS_STEP : OPERATION_STEP;
+    uint64_t first_step = ledger->step, last_step = batch_last_step(&engine->model, ledger, steps, until);
     if (regime.summer == SUMMER_TREE)
-        steps = CLAMP(engine_tree_steps_unchecked(engine), 1, steps);
-    uint64_t first_step = ledger->step;
-    if (engine->gas)
-        steps = MIN(steps, SWARM_ROWS - first_step % SWARM_ROWS);
+        last_step = MIN(last_step, first_step + engine_tree_steps_unchecked(engine));
+    if (engine->model.measures_swarm)
+        last_step = MIN(last_step, output_next(first_step + 1, SWARM_ROWS));
+    steps = MAX((last_step - first_step) / ledger_stride(&engine->model, ledger), 1);
     // A batch ends if the population moves far, since its length and its launches were sized for this one.
     uint64_t most = steps == 1 ? ledger->count : MAX(ledger->count + ledger->count / 8, 32) + 32;
     if (engine->gas && !has_forces)
@@ -98,10 +115,11 @@ bool engine_run_batch(Engine *engine, uint64_t steps, const EngineHost *host, GE
     Order order = {
         .fewest = MAX(regime.fewest, ledger->count > 128 ? ledger->count / 2 : 0),
         .most = (uint32_t)MIN(most, MIN(regime.most, engine->system.room.slots)),
-        .last_step = ledger->step + steps,
         .sums_forces = has_forces && in_team,
+        .last_step = last_step,
+        .has_images = engine->model.bodies_each > 1,
         .single = !in_team,
-        .duration = engine->model.step,
+        .duration = ledger_duration(&engine->model, ledger),
     };
     if (!engine_push(engine, error) ||
         (has_forces && !engine->bodies_ready && !run(engine, OPERATION_PROBE, &order, error)))
@@ -111,13 +129,13 @@ bool engine_run_batch(Engine *engine, uint64_t steps, const EngineHost *host, GE
     g_autoptr(GError) failure = NULL;
     for (uint64_t i = 0; i < (order.single ? steps : 1) && !failure; i++)
         if (in_team || evaluate(engine, regime.summer, order.most, false, host, &failure))
-            run(engine, engine->gas ? OPERATION_GAS_STEP : OPERATION_STEP, &order, &failure);
+            run(engine, step, &order, &failure);
     // Steps that were queued before an interruption have run, so the host's copy has to follow.
     if (!is_device_fault(failure) && !engine_pull(engine, error))
         return false;
     // A solver that was queued behind a long step has borrowed its work space. That step is done again, by itself.
     if (!failure && engine->system.halt == HALT_FLYING && (in_team || steps == 1))
-        engine_gas_land(engine, order, host, &failure);
+        land(engine, step, order, host, &failure);
     else if (engine->system.halt == HALT_FLYING)
         engine->batch_steps = 0;
     if (!is_device_fault(failure) && !close_batch(engine, first_step, error))
@@ -128,16 +146,25 @@ bool engine_run_batch(Engine *engine, uint64_t steps, const EngineHost *host, GE
     return false;
 }
 
+bool engine_measure(Engine *engine, GError **error) {
+    if (!engine_operate(engine, OPERATION_MEASURE, (Order){0}, error))
+        return false;
+    engine->system.ledger.series_rows = 1;
+    return engine_collect_rows(engine, error);
+}
+
 bool engine_evaluate_potentials(Engine *engine, const EngineHost *host, GError **error) {
     uint32_t count = engine->system.ledger.count;
-    Order order = {.most = count, .duration = 0};
+    Summer summer = regime_of(engine, count).summer;
+    bool has_forces = engine->model.law != LAW_NONE && count > 0;
+    // A replica that a berth could hold gets the sums that it would there.
+    Order order = {.most = count, .sums_forces = has_forces && engine->ensemble && summer == SUMMER_TEAM};
     if (!engine_push(engine, error))
         return false;
-    if (engine->model.law != LAW_NONE && count > 0) {
-        engine->bodies_ready = false;
-        if (!run(engine, OPERATION_PROBE, &order, error) ||
-            !evaluate(engine, regime_of(engine, count).summer, count, true, host, error))
-            return false;
-    }
-    return run(engine, OPERATION_POTENTIAL, &order, error) && engine_pull(engine, error);
+    engine->bodies_ready &= !has_forces;
+    if (has_forces && (!run(engine, OPERATION_PROBE, &order, error) ||
+                       (!order.sums_forces && !evaluate(engine, summer, count, true, host, error))))
+        return false;
+    return run(engine, OPERATION_POTENTIAL, &order, error) && engine_pull(engine, error) &&
+           land(engine, OPERATION_POTENTIAL, order, host, error);
 }

@@ -4,34 +4,52 @@
 
 enum { LEAST_GROWING_SLOTS = 4096, LEAST_EVENTS = 256, SLOTS_PER_EVENT = 32 };
 
-typedef struct {
-    void **memory;
-    size_t bytes;
-} Buffer;
+enum { BUFFER_SLOTS, BUFFER_COUNT = 14 };
 
-enum { BUFFER_SLOTS, BUFFER_COUNT = 13 };
-
-// The buffers of a system with this much room. Only the first holds state.
-static void list_buffers(Engine *engine, Room room, Buffer buffers[BUFFER_COUNT]) {
-    System *system = &engine->system;
+// The buffers of a system with this much room. Only the first holds state. The last is left for the system itself.
+static void list_system(const Engine *engine, System *system, Room room, uint32_t series_rows,
+                        Buffer buffers[BUFFER_COUNT]) {
     const Model *model = &engine->model;
-    size_t solved = model->law == LAW_NONE ? 0 : room.slots;
+    size_t bodies = (size_t)room.slots * model->bodies_each, solved = model->law == LAW_NONE ? 0 : bodies;
+    size_t tiles = MIN(((size_t)room.slots + TILE_GRAIN - 1) / TILE_GRAIN, TILES_MAX);
     const Buffer list[BUFFER_COUNT] = {
         {(void **)&system->slots, room.slots * sizeof(Slot)},
-        {(void **)&system->outcomes, room.slots * sizeof(Outcome)},
+        {(void **)&system->outcomes, bodies * sizeof(Outcome)},
         {(void **)&system->bodies, solved * sizeof(Body)},
         {(void **)&system->fields, solved * sizeof(Field)},
         {(void **)&system->births, room.births * sizeof(Birth)},
         {(void **)&system->absorbed, room.absorbed * sizeof(Absorbed)},
-        {(void **)&system->tile_tallies, TILES_MAX * sizeof(TileTally)},
-        {(void **)&system->tile_sums, TILES_MAX * sizeof(double) * (1 + model->species_count)},
-        {(void **)&system->series, SERIES_ROWS * sizeof(double) * series_columns(model)},
-        {(void **)&system->gas_tile_sums, engine->job->gas ? TILES_MAX * sizeof(double) * GAS_SUMS : 0},
-        {(void **)&system->swarm_rows, engine->job->output->has_swarm_after ? SWARM_ROWS * sizeof(SwarmRow) : 0},
+        {(void **)&system->tile_tallies, tiles * sizeof(TileTally)},
+        {(void **)&system->tile_sums, tiles * sizeof(double) * (1 + model->species_count)},
+        {(void **)&system->yield_tile_sums, model->has_yield ? tiles * sizeof(double) * yield_sums(model) : 0},
+        {(void **)&system->series, series_rows * sizeof(double) * row_columns(model)},
+        {(void **)&system->gas_tile_sums, engine->job->gas ? tiles * sizeof(double) * GAS_SUMS : 0},
+        {(void **)&system->swarm_rows, model->measures_swarm ? SWARM_ROWS * sizeof(SwarmRow) : 0},
         {(void **)&system->combs, model->resample_above < model->limit ? model->species_count * sizeof(Comb) : 0},
-        {(void **)&engine->on_device, sizeof(System)},
     };
     memcpy(buffers, list, sizeof list);
+}
+
+static void list_buffers(Engine *engine, Room room, Buffer buffers[BUFFER_COUNT]) {
+    list_system(engine, &engine->system, room, SERIES_ROWS, buffers);
+    buffers[BUFFER_COUNT - 1] = (Buffer){(void **)&engine->on_device, sizeof(System)};
+}
+
+size_t buffers_lay_out(const Buffer *buffers, size_t count, char *block) {
+    const size_t line = 128;
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        *buffers[i].memory = block ? block + bytes : NULL;
+        bytes += (buffers[i].bytes + line - 1) / line * line;
+    }
+    return bytes;
+}
+
+size_t system_lay_out(const Engine *engine, System *system, Room room, uint32_t series_rows, char *block) {
+    Buffer buffers[BUFFER_COUNT];
+    list_system(engine, system, room, series_rows, buffers);
+    system->room = room;
+    return buffers_lay_out(buffers, BUFFER_COUNT - 1, block);
 }
 
 static uint64_t buffer_bytes(Engine *engine, Room room) {
@@ -45,6 +63,10 @@ static uint64_t buffer_bytes(Engine *engine, Room room) {
 
 static uint64_t room_bytes(Engine *engine, Room room) {
     return buffer_bytes(engine, room) + engine_tree_bytes(engine, room.slots);
+}
+
+uint64_t engine_bytes(Engine *engine) {
+    return room_bytes(engine, engine->system.room);
 }
 
 static void release(Engine *engine, void **memory) {
@@ -142,12 +164,14 @@ Engine *engine_new(Device *device, const Nbody__Job *job, const Particle *file_r
     engine->backend = device->backend;
     engine->job = job;
     engine->memory_limit = memory_limit > 0 ? MIN(memory_limit, device->memory) : device->memory;
-    engine->last_step = job_step_count(job);
     engine->observed_step = engine->system.potential_step = NO_STEP;
     engine->tree.worst_error = NAN;
     engine->series = g_array_new(false, false, sizeof(double));
     engine->absorbed = g_array_new(false, false, sizeof(Absorbed));
     model_init(&engine->model, job, file_rows);
+    engine->starting_electrons = model_starting_electrons(&engine->model, job, file_rows);
+    if (job->replicas > 1)
+        ensemble_open(engine, file_rows);
 
     Room room = {(uint32_t)MAX(count, 1), 0, 0};
     uint32_t events = MAX(room.slots / SLOTS_PER_EVENT, LEAST_EVENTS);
@@ -169,6 +193,8 @@ void engine_free(Engine *engine) {
         if (engine->solver_states[i])
             engine->backend->solvers[i]->free(engine->device, engine->solver_states[i]);
     engine_tree_release(engine);
+    if (engine->ensemble)
+        ensemble_close(engine);
     if (engine->gas)
         engine_gas_close(engine);
     Buffer buffers[BUFFER_COUNT];

@@ -111,6 +111,8 @@ static bool resolve_identity(JobCheck *check) {
         return job_refuse(check, "seed", "must be at most %" PRId64, INT64_MAX);
     if (job->dimensions != 2 && job->dimensions != 3)
         return job_refuse(check, "dimensions", "must be 2 or 3");
+    if (job->replicas < 1 || job->replicas > JOB_MAX_REPLICAS)
+        return job_refuse(check, "replicas", "must be between 1 and %d; for more, sweep the seed", JOB_MAX_REPLICAS);
     return true;
 }
 
@@ -251,6 +253,5 @@ uint64_t job_step_count(const Nbody__Job *job) {
 }
 
 uint64_t job_memory_need(const Nbody__Job *job, uint64_t particles) {
-    (void)job;
-    return FIXED_BYTES + particles * BYTES_PER_SLOT;
+    return FIXED_BYTES + particles * job_bodies_each(job) * BYTES_PER_SLOT;
 }

@@ -47,6 +47,13 @@ uint64_t job_step_count(const Nbody__Job *job);
 uint64_t job_initial_count(const Nbody__Job *job);
 uint64_t job_file_row_count(const Nbody__Job *job);
 
+// The conducting wall, or NULL. Between two conducting plates a job has a signal.
+const Nbody__Wall *job_conductor(const Nbody__Job *job);
+bool job_has_signal(const Nbody__Job *job);
+
+// The bodies that a solver is given for each particle: itself, and its mirror in each conducting plate.
+uint32_t job_bodies_each(const Nbody__Job *job);
+
 // Device memory that this many particles need, in bytes.
 uint64_t job_memory_need(const Nbody__Job *job, uint64_t particles);
 

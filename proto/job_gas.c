@@ -119,11 +119,17 @@ static bool is_near(double value, double expected) {
 static bool resolve_product(JobCheck *check, const char *name, double charge, bool is_made) {
     Nbody__Job *job = check->job;
     bool has_space_charge = job->interaction->law == NBODY__INTERACTION__LAW__COULOMB;
-    if (job_species_index(job, name) < 0 && !(is_made && has_space_charge))
+    bool gives_signal = is_made && job_has_signal(job);
+    if (job_species_index(job, name) < 0 && !(is_made && has_space_charge) && !gives_signal)
         return true;
     int index = job_species_declare(job, name);
     Nbody__Species *species = job->species[index];
     job_enter(check, "species.%s", name);
+    if (gives_signal && !species->has_mobility)
+        return job_refuse(check, "mobility",
+                          "is required between conductors, where ions carry most of the signal: write, say, "
+                          "species: {%s: {mobility: 1.5 cm2/V/s}}, or 0 to hold them in place",
+                          name);
     if (species->has_charge && !is_near(species->charge, charge))
         return job_refuse(check, "charge", "must be %g e, or the gas would not conserve charge",
                           charge / ELEMENTARY_CHARGE);
@@ -152,6 +158,8 @@ static bool resolve_species(JobCheck *check) {
     job_enter(check, "species.electron");
     if (!is_near(electron->mass, ELECTRON_MASS) || !is_near(electron->charge, -ELEMENTARY_CHARGE))
         return job_refuse(check, NULL, "cross sections are for real electrons; leave out this mass and charge");
+    if (electron->has_mobility)
+        return job_refuse(check, "mobility", "the gas's collisions give electrons their drift; leave it out");
     electron->mass = ELECTRON_MASS;
     electron->charge = -ELEMENTARY_CHARGE;
     return resolve_product(check, "ion", ELEMENTARY_CHARGE,

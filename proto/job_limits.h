@@ -10,6 +10,7 @@ enum {
     JOB_MAX_SOURCES = 64,
     JOB_MAX_GROUPS = 4096, // entries of `particles`
     JOB_MAX_PARTICLES = 2000000000,
+    JOB_MAX_REPLICAS = 1000000,
 };
 #define JOB_MAX_SPECIES_NAME_BYTES 64
 

@@ -114,6 +114,10 @@ bool job_resolve_species(JobCheck *check) {
         fill_built_in(check->job, species);
         if (species->mass < 0)
             return job_refuse(check, "mass", "must not be negative");
+        if (species->mobility < 0)
+            return job_refuse(check, "mobility", "must not be negative: the charge gives the direction");
+        if (species->mobility > 0 && check->job->interaction->law == NBODY__INTERACTION__LAW__GRAVITY)
+            return job_refuse(check, "mobility", "is a drift in the electric field, and has no meaning under gravity");
     }
     return true;
 }

@@ -11,11 +11,33 @@ static Nbody__Wall *wall_at(const Nbody__Job *job, size_t index) {
     return walls[index];
 }
 
+const Nbody__Wall *job_conductor(const Nbody__Job *job) {
+    for (size_t i = 0; i < WALL_RADIUS; i++)
+        if (wall_at(job, i) && wall_at(job, i)->kind == NBODY__WALL__KIND__CONDUCTOR)
+            return wall_at(job, i);
+    return NULL;
+}
+
+bool job_has_signal(const Nbody__Job *job) {
+    const Nbody__Wall *wall = job_conductor(job);
+    return wall && wall->has_min && wall->has_max;
+}
+
+uint32_t job_bodies_each(const Nbody__Job *job) {
+    const Nbody__Wall *wall = job->interaction->law == NBODY__INTERACTION__LAW__COULOMB ? job_conductor(job) : NULL;
+    return wall ? 1 + !!wall->has_min + !!wall->has_max : 1;
+}
+
 static bool resolve_wall(JobCheck *check, Nbody__Wall *wall, size_t index) {
     if (index == WALL_Z && check->job->dimensions == 2)
         return job_refuse(check, NULL, "the job has 2 dimensions, and so no z");
     if (!wall->has_kind)
-        return job_refuse(check, "kind", "is required: say whether the wall is to absorb or reflect");
+        return job_refuse(check, "kind",
+                          "is required: say whether the wall is to absorb or reflect, or is a conductor");
+    if (wall->kind == NBODY__WALL__KIND__CONDUCTOR && index == WALL_RADIUS)
+        return job_refuse(check, "kind", "only planes can be conductors; use `absorb`");
+    if (wall->kind == NBODY__WALL__KIND__CONDUCTOR && wall != job_conductor(check->job))
+        return job_refuse(check, "kind", "conductors must be parallel, and another axis has them; use `absorb`");
     if (!wall->has_min && !wall->has_max)
         return job_refuse(check, NULL, "needs `min`, `max` or both");
     if (wall->has_min && wall->has_max && wall->min >= wall->max)

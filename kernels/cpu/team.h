@@ -3,6 +3,8 @@
 
 #include "kernels/physics/field.h"
 
+#include <omp.h>
+
 #define TEAM_FUNCTION static inline __attribute__((unused))
 #define TEAM_RARE_FUNCTION static __attribute__((noinline, unused))
 
@@ -19,6 +21,10 @@ TEAM_FUNCTION void team_sync(Team team) {
 }
 
 TEAM_FUNCTION double group_sum(double value) {
+    return value;
+}
+
+TEAM_FUNCTION double group_max(double value) {
     return value;
 }
 
@@ -58,6 +64,16 @@ TEAM_FUNCTION void shared_max(uint64_t *greatest, uint64_t value) {
     while (seen < value &&
            !__atomic_compare_exchange_n(greatest, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;
+}
+
+TEAM_FUNCTION uint64_t shared_claim(uint64_t *word, uint64_t value) {
+    uint64_t before = 0;
+    __atomic_compare_exchange_n(word, &before, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return before;
+}
+
+TEAM_FUNCTION uint64_t team_clock(void) {
+    return (uint64_t)(1e9 * omp_get_wtime());
 }
 
 void team_direct(Team team, const Body *bodies, Field *fields, uint32_t count, const FieldOptions *options);

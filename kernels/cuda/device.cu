@@ -57,6 +57,7 @@ static const Backend cuda_backend = {
     .copy = cuda_copy<cudaMemcpyDeviceToDevice>,
     .select = cuda_select,
     .run = cuda_run,
+    .run_fleet = cuda_run_fleet,
     .provoke_fault = cuda_provoke_fault,
     .team_direct_most = 6144,
     .solvers = {&cuda_direct},
@@ -100,6 +101,8 @@ static bool start(CudaDevice *device, int index, GError **error) {
                       properties->name);
     device->flops[0] = 1e3 * kilohertz * properties->multiProcessorCount * (capability <= 80 ? 64 : 128);
     device->flops[1] = device->flops[0] / MAX(fp64_ratio, 1);
+    device->base.processors = (uint32_t)properties->multiProcessorCount;
+    device->base.berths = device->base.processors * CUDA_BERTHS_PER_MULTIPROCESSOR;
     device->base.memory = properties->totalGlobalMem;
     g_strlcpy(device->base.name, properties->name, sizeof device->base.name);
     return true;

@@ -19,7 +19,8 @@ bool cuda_gas_select(CudaDevice *device, const Model *model, GError **error) {
 }
 
 bool cuda_gas_step(CudaDevice *device, System *system, const Order *order, GError **error) {
-    Launch shape = {1, GAS_THREADS, order->sums_forces ? GAS_THREADS * GATHER_SHARED_PER_THREAD : 0};
+    Launch shape = {1, GAS_THREADS,
+                    GAS_THREADS * (order->sums_forces ? +GATHER_SHARED_PER_THREAD : +GROUP_SHARED_PER_THREAD)};
     if (order->most > ONE_BLOCK_MOST) {
         shape.blocks = MIN(order->most / PARTICLES_PER_BLOCK, (uint32_t)device->properties.multiProcessorCount);
         shape.cooperative = true;

@@ -39,7 +39,7 @@ bool cuda_run(Device *base, Operation operation, System *system, const Order *or
     auto *device = (CudaDevice *)base;
     if (operation == OPERATION_GAS_STEP)
         return cuda_gas_step(device, system, order, error);
-    if (operation == OPERATION_STEP && !order->single && order->most <= SMALL_SLOTS)
+    if (operation == OPERATION_STEP && !order->single && !order->has_images && order->most <= SMALL_SLOTS)
         return cuda_launch(device, small_kernel, {1, SMALL_THREADS, SMALL_THREADS * GATHER_SHARED_PER_THREAD}, error,
                            system, *order);
     Launch shape = {1, TEAM_THREADS, order->sums_forces ? TEAM_THREADS * GATHER_SHARED_PER_THREAD : 0};

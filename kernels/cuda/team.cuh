@@ -21,6 +21,10 @@ TEAM_FUNCTION Team team_of_grid() {
     return {warp * gridDim.x + blockIdx.x, warps * gridDim.x, threadIdx.x % GROUP_LANES, gridDim.x > 1};
 }
 
+TEAM_FUNCTION Team team_of_block() {
+    return {threadIdx.x / GROUP_LANES, blockDim.x / GROUP_LANES, threadIdx.x % GROUP_LANES, false};
+}
+
 TEAM_FUNCTION void team_sync(Team team) {
     if (team.spans_blocks)
         cooperative_groups::this_grid().sync();
@@ -32,6 +36,13 @@ template <typename Number> TEAM_FUNCTION Number group_sum(Number value) {
 #pragma unroll
     for (uint32_t distance = GROUP_LANES / 2; distance > 0; distance /= 2)
         value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+}
+
+TEAM_FUNCTION double group_max(double value) {
+#pragma unroll
+    for (uint32_t distance = GROUP_LANES / 2; distance > 0; distance /= 2)
+        value = fmax(value, __shfl_xor_sync(ALL_LANES, value, distance));
     return value;
 }
 
@@ -68,10 +79,12 @@ TEAM_FUNCTION void group_sync() {
     __syncwarp();
 }
 
-// A block has at most 32 warps.
+// In dynamic shared memory, which team_direct uses too, between other barriers.
+enum : uint32_t { GROUP_SHARED_PER_THREAD = 16 };
 #define GROUP_ARRAY(name, length)                                                                                      \
-    __shared__ uint32_t name##_of_block[32][length];                                                                   \
-    uint32_t *const name = name##_of_block[threadIdx.x / GROUP_LANES]
+    static_assert((length) * sizeof(uint32_t) <= GROUP_LANES * GROUP_SHARED_PER_THREAD, "the launch has room for it"); \
+    extern __shared__ uint32_t name##_of_block[];                                                                      \
+    uint32_t *const name = name##_of_block + threadIdx.x / GROUP_LANES * (length)
 
 TEAM_FUNCTION void shared_add_wide(uint64_t *counter, uint64_t value) {
     atomicAdd((unsigned long long *)counter, (unsigned long long)value);
@@ -83,4 +96,14 @@ TEAM_FUNCTION uint32_t shared_add(uint32_t *counter, uint32_t value) {
 
 TEAM_FUNCTION void shared_max(uint64_t *greatest, uint64_t value) {
     atomicMax((unsigned long long *)greatest, (unsigned long long)value);
+}
+
+TEAM_FUNCTION uint64_t shared_claim(uint64_t *word, uint64_t value) {
+    return atomicCAS((unsigned long long *)word, 0, (unsigned long long)value);
+}
+
+TEAM_FUNCTION uint64_t team_clock() {
+    uint64_t nanoseconds;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+    return nanoseconds;
 }

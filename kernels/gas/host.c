@@ -31,42 +31,26 @@ void engine_gas_close(Engine *engine) {
     g_free(engine->gas);
 }
 
-bool engine_gas_land(Engine *engine, Order order, const EngineHost *host, GError **error) {
-    System *system = &engine->system;
-    order.last_step = system->ledger.step + 1;
-    while (system->halt == HALT_FLYING) {
-        system->halt = HALT_NONE;
-        if (!engine_heartbeat(host, error) ||
-            !engine->backend->upload(engine->device, engine->on_device, system, sizeof *system, error) ||
-            !engine->backend->run(engine->device, OPERATION_GAS_STEP, engine->on_device, &order, error) ||
-            !engine_pull(engine, error))
-            return false;
-    }
-    return true;
-}
-
 bool engine_gas_collect(Engine *engine, uint64_t first_step, GError **error) {
     uint64_t end = engine->system.ledger.step, first = MAX(first_step + 1, engine->model.gas.swarm_step) - 1;
-    if (first >= end)
+    if (!engine->model.measures_swarm || first >= end)
         return true;
     g_autofree SwarmRow *rows = g_new(SwarmRow, end - first);
     if (!engine->backend->download(engine->device, rows, engine->system.swarm_rows + first % SWARM_ROWS,
                                    (end - first) * sizeof(SwarmRow), error))
         return false;
-    for (uint64_t i = 0; i < end - first; i++)
-        swarm_add(&engine->gas->swarm, &rows[i], engine->model.step);
+    for (uint64_t i = 0; i < end - first; i++) {
+        if (engine->ensemble)
+            ensemble_add_swarm_row(engine, first + i + 1, &rows[i]);
+        else
+            swarm_add(&engine->gas->swarm, &rows[i], engine->model.step);
+    }
     return true;
 }
 
-void engine_gas_report(Engine *engine, Nbody__Progress *progress) {
-    const GasTotals *totals = &engine->system.gas;
+void engine_gas_report(Engine *engine, const SwarmHistory *swarm, Nbody__Progress *progress) {
     GasHost *gas = engine->gas;
-    progress->has_collisions = progress->has_beyond_tables = progress->has_ions = progress->has_anions = true;
-    progress->collisions = totals->collisions;
-    progress->beyond_tables = (double)totals->beyond_tables / fmax((double)totals->collisions, 1);
-    progress->ions = totals->ions;
-    progress->anions = totals->anions;
-    progress->swarm = swarm_report(&gas->swarm, swarm_is_free(&engine->model), &gas->report);
+    progress->swarm = swarm_report(swarm, swarm_is_free(&engine->model), &gas->report);
     progress->n_notes = gas->notes->len;
     progress->notes = (char **)gas->notes->pdata;
 }

@@ -34,3 +34,8 @@ typedef struct {
     double strongest;    // the largest size of strength that the job starts with or creates
     uint32_t most;       // no fewer than the task's count. It follows the batches, so no arithmetic may depend on it
 } FieldOptions;
+
+PORTABLE Field field_sum(Field a, Field b) {
+    Field sum = {a.x + b.x, a.y + b.y, a.z + b.z, a.potential + b.potential};
+    return sum;
+}

@@ -13,6 +13,9 @@ typedef struct {
     uint32_t survivors; // ancestors
     uint32_t kept;      // newborns that get a slot
     Saturation saturation;
+    uint64_t step;   // at the step's end
+    bool coasting;   // from then on
+    double duration; // of the step that follows
 } Verdict;
 
 TEAM_FUNCTION Verdict commit_judge(const Model *model, const System *system, const Ledger *ledger, const Tally *tally) {
@@ -21,6 +24,11 @@ TEAM_FUNCTION Verdict commit_judge(const Model *model, const System *system, con
     verdict.survivors = ledger->count - tally->deaths;
     verdict.kept = tally->born_alive;
     verdict.saturation = saturation_none();
+    Ledger after = *ledger;
+    verdict.step = after.step += ledger_stride(model, ledger);
+    verdict.coasting = model->coasts && tally->lively == 0;
+    after.coasting = verdict.coasting;
+    verdict.duration = ledger_duration(model, &after);
     uint32_t vacancies = model->limit - verdict.survivors;
     bool over_limit = verdict.kept > vacancies;
     if (over_limit && model->saturates) {
@@ -42,10 +50,11 @@ TEAM_FUNCTION Verdict commit_judge(const Model *model, const System *system, con
     return verdict;
 }
 
-TEAM_FUNCTION void commit_place(const Model *model, const System *system, const Slot *slot, uint32_t index) {
+TEAM_FUNCTION void commit_place(const Model *model, const System *system, const Verdict *verdict, const Slot *slot,
+                                uint32_t index) {
     system->slots[index] = *slot;
     if (model->law != LAW_NONE)
-        system->bodies[index] = particle_body(model, &slot->particle, model->step);
+        bodies_set(model, system->bodies, index, &slot->particle, verdict->duration);
 }
 
 // The host puts these rows in order.
@@ -53,7 +62,7 @@ TEAM_FUNCTION void commit_absorbed(const Model *model, System *system, const Led
                                    double time) {
     if (!model->records_absorbed)
         return;
-    Absorbed row = {*slot, (double)ledger->step * model->step + time, ledger->step + 1};
+    Absorbed row = {*slot, (double)ledger->step * model->step + time, ledger->step + ledger_stride(model, ledger)};
     system->absorbed[shared_add(&system->absorbed_written, 1)] = row;
 }
 
@@ -73,7 +82,7 @@ TEAM_FUNCTION void commit_descendants(const Model *model, System *system, const 
             commit_absorbed(model, system, ledger, &slot, birth->time);
         if (birth->fate == FATE_ALIVE) {
             if (saturation_kept_before(&verdict->saturation, ++before.born_alive) > place)
-                commit_place(model, system, &slot, verdict->survivors + place);
+                commit_place(model, system, verdict, &slot, verdict->survivors + place);
             else
                 slot.particle.id = (uint64_t)slot.particle.parent; // suppressed: its children pass to its parent
         }
@@ -104,7 +113,7 @@ TEAM_FUNCTION void commit_tiles(Team team, const Model *model, System *system, c
     if (!verdict->reshuffles) {
         for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES) {
             Slot slot = system->outcomes[i].slot;
-            commit_place(model, system, &slot, i);
+            commit_place(model, system, verdict, &slot, i);
         }
         return;
     }
@@ -129,7 +138,7 @@ TEAM_FUNCTION void commit_tiles(Team team, const Model *model, System *system, c
                         group_scan(own.born_alive, &total.born_alive)};
         Census before = census_add(passed, below);
         if (outcome.fate == FATE_ALIVE)
-            commit_place(model, system, &outcome.slot, before.survivors);
+            commit_place(model, system, verdict, &outcome.slot, before.survivors);
         if (outcome.fate == FATE_ABSORBED)
             commit_absorbed(model, system, ledger, &outcome.slot, outcome.time);
         commit_descendants(model, system, ledger, verdict, &outcome, before);
@@ -139,7 +148,9 @@ TEAM_FUNCTION void commit_tiles(Team team, const Model *model, System *system, c
 
 TEAM_FUNCTION void commit_ledger(Ledger *ledger, const Verdict *verdict, const Tally *tally) {
     uint32_t suppressed = tally->born_alive - verdict->kept;
-    ledger->step++;
+    ledger->step = verdict->step;
+    ledger->tally = 1 - ledger->tally;
+    ledger->coasting = verdict->coasting;
     ledger->count = verdict->survivors + verdict->kept;
     ledger->next_id += tally->born - suppressed;
     ledger->created += tally->born - suppressed;

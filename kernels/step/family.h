@@ -12,6 +12,7 @@ typedef struct {
     Tally *tally;
     Random random;
     Vector field;         // the solver's, at the ancestor: all of the family feel it
+    double duration;      // of the step
     uint32_t first, last; // the list of births
     uint32_t traveller;   // the birth that is moving, or NO_BIRTH for the ancestor
 } Family;
@@ -24,6 +25,7 @@ TEAM_FUNCTION Family family_make(const Model *model, const System *system, Tally
     family.birth_room = system->room.births;
     family.tally = tally;
     family.field = field;
+    family.duration = model->step;
     family.first = family.last = family.traveller = NO_BIRTH;
     return family;
 }
@@ -37,7 +39,8 @@ TEAM_FUNCTION void family_add(Family *family, const Particle *particle, double t
     uint32_t index = shared_add(&family->tally->born, 1);
     if (index >= family->birth_room)
         return;
-    Birth birth = {{*particle}, time, NO_BIRTH, FATE_ALIVE, family->traveller, 0};
+    double height = vector_get(vector_load(particle->position), family->model->plates.axis);
+    Birth birth = {{*particle}, time, NO_BIRTH, FATE_ALIVE, family->traveller, 0, height};
     family->births[index] = birth;
     if (family->first == NO_BIRTH)
         family->first = index;

@@ -34,13 +34,14 @@ TEAM_FUNCTION void swarm_include(double *sums, const Particle *electron, Vector 
 }
 
 // Takes a particle that is no electron to the step's end.
-TEAM_RARE_FUNCTION void gas_carry(const Model *model, Tally *tally, Vector field, uint64_t subject, Slot *slot,
-                                  double *time, uint32_t *fate) {
+TEAM_RARE_FUNCTION void gas_carry(const Model *model, Tally *tally, Vector field, double duration, uint64_t subject,
+                                  Slot *slot, double *time, uint32_t *fate) {
     Family family;
     memset(&family, 0, sizeof family); // a gas has no rules, so it makes no births and draws nothing
     family.model = model;
     family.tally = tally;
     family.field = field;
+    family.duration = duration;
     Slot member = *slot;
     *fate = travel(&family, &member.particle, time);
     if (!motion_is_finite(particle_motion(&member.particle)))
@@ -59,7 +60,7 @@ TEAM_FUNCTION void gas_settle_family(const Swarm *swarm, uint32_t index, bool me
         const Particle *particle = &member.slot->particle;
         uint32_t species = particle->species, link = *member.link;
         if (species != model->gas.electron && !model->species[species].is_fixed)
-            gas_carry(model, swarm->tally, swarm_field(swarm, index),
+            gas_carry(model, swarm->tally, swarm_field(swarm, index), swarm->duration,
                       is_particle ? system->slots[index].particle.id : RANDOM_SUBJECT_SOURCE + index - swarm->particles,
                       member.slot, member.time, member.fate);
         Fate fate = (Fate)*member.fate;
@@ -98,8 +99,13 @@ TEAM_FUNCTION void gas_settle_tile(Team team, const Swarm *swarm, const Tiling *
 // Leaves the system as move_tile would for every tile, short of a barrier. It writes only work space.
 TEAM_FUNCTION Halt gas_move(Team team, const Model *model, System *system, Tally *tally, const Ledger *ledger,
                             const Tiling *tiling, bool row_due) {
-    Swarm swarm = {model,         system,        tally,
-                   ledger->count, tiling->items, dice_make(model->seed, system->replica, ledger->step)};
+    Swarm swarm = {model,
+                   system,
+                   tally,
+                   ledger->count,
+                   tiling->items,
+                   dice_make(model->seed, system->replica, ledger->step),
+                   ledger_duration(model, ledger)};
     if (flights_run(team, &swarm, &system->gas_work, ledger->step) == HALT_FLYING)
         return HALT_FLYING;
     uint64_t births_max = (uint64_t)tiling->items * STEP_BIRTHS_PER_ANCESTOR + STEP_BIRTHS_LEAST_MAX;

@@ -15,6 +15,7 @@ typedef struct {
     Tally *tally;
     uint32_t particles, ancestors; // the others are emissions
     Dice dice;
+    double duration; // longer than the job's step only when there is no electron
 } Swarm;
 
 // Where a traveller is stored. `link` starts the rest of its family's list.
@@ -43,7 +44,7 @@ TEAM_FUNCTION uint32_t traveller_ancestor(const Swarm *swarm, uint32_t number) {
 TEAM_FUNCTION Vector swarm_field(const Swarm *swarm, uint32_t ancestor) {
     if (swarm->model->law == LAW_NONE || ancestor >= swarm->particles)
         return vector(0, 0, 0);
-    Field field = swarm->system->fields[ancestor];
+    Field field = swarm->system->fields[body_index(swarm->model, ancestor)];
     return vector(field.x, field.y, field.z);
 }
 
@@ -156,7 +157,8 @@ TEAM_FUNCTION uint32_t leg_give_birth(const Swarm *swarm, uint32_t parent, uint3
                    *traveller.link,
                    at->fate,
                    parent < swarm->ancestors ? NO_BIRTH : parent - swarm->ancestors,
-                   traveller_ancestor(swarm, parent)};
+                   traveller_ancestor(swarm, parent),
+                   vector_get(at->motion.position, swarm->model->plates.axis)};
     system->births[index] = birth;
     *traveller.link = index;
     return swarm->ancestors + index;

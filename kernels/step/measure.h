@@ -3,9 +3,13 @@
 
 #include "kernels/step/tiles.h"
 
-TEAM_FUNCTION bool series_row_due(const Model *model, uint64_t step, uint64_t potential_step) {
-    return model->series_every == 1 || step == potential_step ||
-           (model->series_every && step % model->series_every == 0);
+TEAM_FUNCTION bool series_row_due(const Model *model, const Ledger *ledger, uint64_t potential_step) {
+    return ledger->step == potential_step ||
+           output_is_due(ledger->step, ledger_stride(model, ledger), model->series_every);
+}
+
+TEAM_FUNCTION double *series_next_row(const Model *model, const System *system, const Ledger *ledger) {
+    return system->series + (size_t)ledger->series_rows * row_columns(model);
 }
 
 TEAM_FUNCTION void measure_tile(Team team, const Model *model, const System *system, const Tiling *tiling,
@@ -44,10 +48,10 @@ TEAM_FUNCTION bool measure_keeps_totals(Team team) {
     return team.group == team.groups - 1;
 }
 
-// After a barrier that follows measure_tiles.
+// After a barrier that follows measure_tiles. The induced charges are the caller's.
 TEAM_FUNCTION void measure_write_row(Team team, const Model *model, const System *system, const Tiling *tiling,
                                      const Ledger *ledger) {
-    double *row = system->series + (size_t)ledger->series_rows * series_columns(model);
+    double *row = series_next_row(model, system, ledger);
     if (measure_keeps_totals(team) && team.lane == 0) {
         row[COLUMN_STEP] = (double)ledger->step;
         row[COLUMN_TIME] = (double)ledger->step * model->step;
@@ -55,7 +59,8 @@ TEAM_FUNCTION void measure_write_row(Team team, const Model *model, const System
         row[COLUMN_CREATED] = (double)ledger->created;
         row[COLUMN_REMOVED] = (double)ledger->removed;
         row[COLUMN_REMOVED_ENERGY] = system->removed_energy;
-        row[series_columns(model) - 1] = ledger->step == system->potential_step ? system->potential_energy : NAN;
+        bool has_potential = ledger->step == system->potential_step || model->merges_rows;
+        row[series_columns(model) - 1] = has_potential ? system->potential_energy : NAN;
     }
     for (uint32_t sum = team.groups - 1 - team.group; sum <= model->species_count; sum += team.groups) {
         double total = tiles_sum(team, tiling, system->tile_sums + sum, 1 + model->species_count);

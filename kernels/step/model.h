@@ -3,6 +3,7 @@
 
 #include "kernels/physics/field.h"
 #include "kernels/physics/gas.h"
+#include "kernels/physics/images.h"
 #include "kernels/physics/shapes.h"
 #include "kernels/physics/walls.h"
 #include "proto/job_limits.h"
@@ -24,7 +25,10 @@ typedef struct {
     double per_time, per_length;                 // summed over its rules
     double creates_per_time, creates_per_length; // summed over those that create
     bool has_step_rules;
-    bool collides, is_fixed; // in a gas: its electrons, and its ions
+    bool collides, is_fixed; // in a gas: its electrons, and its ions that have no mobility
+    bool drifts;             // at `mobility` times the electric field, with no inertia
+    bool coasts;             // it drifts or is fixed, and has no rules: any step suits it
+    double mobility;
 } Species;
 
 typedef struct {
@@ -33,15 +37,27 @@ typedef struct {
     uint32_t species;
 } Source;
 
+#define ALL_SPECIES UINT32_MAX
+
 typedef struct {
     uint64_t seed;
     double step;
+    uint64_t last_step;
     Law law;
     double coupling; // Coulomb's constant, or minus the gravitational one
     FieldOptions forces;
     Vector electric, magnetic;
     bool has_magnetic;
     Walls walls;
+    Plates plates;
+    uint32_t bodies_each; // that a solver is given for a particle: itself, then its mirrors
+    bool has_far_images;
+    bool coasts; // the steps may grow, once only species that coast are left
+
+    // What kernels/step/yield.h counts.
+    bool has_yield, has_signal, has_anode;
+    uint32_t carrier; // the electron, or ALL_SPECIES in a job that has none
+    Wall anode;
 
     uint32_t limit;          // on the population
     bool saturates;          // at the limit; otherwise the step that would pass it is dropped
@@ -50,8 +66,9 @@ typedef struct {
 
     Gas gas;
 
-    uint64_t series_every; // 0: only the rows that carry a potential energy
-    bool records_absorbed;
+    uint64_t series_every, snapshot_every; // 0: never
+    bool records_absorbed, measures_swarm;
+    bool merges_rows; // of replicas; every row then holds the last potential energy
 
     uint32_t species_count, source_count;
     Species species[JOB_MAX_SPECIES];
@@ -83,6 +100,15 @@ PORTABLE Particle particle_make(const Model *model, uint32_t species, Motion mot
     return particle;
 }
 
+// A row of a particle file, as one of the first particles.
+PORTABLE Particle particle_from_row(const Particle *row, uint64_t id, uint32_t replica) {
+    Particle particle = *row;
+    particle.id = id;
+    particle.parent = NO_PARENT;
+    particle.replica = replica;
+    return particle;
+}
+
 PORTABLE double particle_kinetic_energy(const Particle *particle) {
     Vector velocity = vector_load(particle->velocity);
     return particle->weight * particle->mass / 2 * vector_dot(velocity, velocity);
@@ -105,6 +131,26 @@ PORTABLE Body particle_body(const Model *model, const Particle *particle, double
     Vector position = motion_midpoint(particle_motion(particle), duration);
     Body body = {position.x, position.y, position.z, particle_strength(model, particle)};
     return body;
+}
+
+// Where a particle's own body and field are.
+PORTABLE size_t body_index(const Model *model, uint32_t slot) {
+    return (size_t)slot * model->bodies_each;
+}
+
+PORTABLE void bodies_set(const Model *model, Body *bodies, uint32_t slot, const Particle *particle, double duration) {
+    Body body = particle_body(model, particle, duration), *own = bodies + body_index(model, slot);
+    if (model->bodies_each > 1)
+        body = plates_confine(&model->plates, body);
+    *own = body;
+    for (uint32_t plate = 0; plate + 1 < model->bodies_each; plate++)
+        own[1 + plate] = plates_mirror(&model->plates, body, plate);
+}
+
+// The velocity of a particle whose species drifts, in a solver's field.
+PORTABLE Vector particle_drift(const Model *model, const Particle *particle, Vector field) {
+    double mobility = model->species[particle->species].mobility * ((particle->charge > 0) - (particle->charge < 0));
+    return vector_scale(vector_add_scaled(model->electric, model->coupling, field), mobility);
 }
 
 // What a solver's field does to a particle.

@@ -32,10 +32,11 @@ TEAM_FUNCTION void move_family(const Model *model, const System *system, Tally *
     Slot member;
     memset(&member, 0, sizeof member);
     Family family = family_make(model, system, tally, vector(0, 0, 0));
+    family.duration = ledger_duration(model, ledger);
     if (is_particle) {
         member = system->slots[index];
         if (model->law != LAW_NONE) {
-            Field field = system->fields[index];
+            Field field = system->fields[body_index(model, index)];
             family.field = vector(field.x, field.y, field.z);
         }
     }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "kernels/step/commit.h"
+#include "kernels/step/far_images.h"
 #include "kernels/step/gas_step.h"
 #include "kernels/step/move.h"
 #include "kernels/step/resample.h"
+#include "kernels/step/yield.h"
 
 TEAM_FUNCTION void operation_populate(Team team, const Model *model, System *system, const Order *order) {
     for (uint32_t i = team_rank(team); i < order->count; i += team_size(team)) {
@@ -24,16 +26,34 @@ TEAM_FUNCTION void operation_populate(Team team, const Model *model, System *sys
 TEAM_FUNCTION void operation_probe(Team team, const Model *model, System *system, const Order *order) {
     for (uint32_t i = team_rank(team); i < system->ledger.count; i += team_size(team)) {
         Slot slot = system->slots[i];
-        system->bodies[i] = particle_body(model, &slot.particle, order->duration);
+        bodies_set(model, system->bodies, i, &slot.particle, order->duration);
     }
 }
 
-TEAM_FUNCTION void operation_potential(Team team, const Model *model, System *system) {
-    Tiling tiling = tiling_make(team, model->law == LAW_NONE ? 0 : system->ledger.count);
+// With `sums_forces` the team sums the fields itself, in fp64, so that they do not depend on which team it is.
+TEAM_FUNCTION void operation_potential(Team team, const Model *model, System *system, const Order *order) {
+    uint32_t count = system->ledger.count, imaged = system->imaged;
+    for (uint32_t i = team.group; order->sums_forces && imaged == 0 && i < count; i += team.groups) {
+        Field field = field_exact(team.lane, system->bodies, count * model->bodies_each, i * model->bodies_each,
+                                  model->forces.softening);
+        if (team.lane == 0)
+            system->fields[body_index(model, i)] = field;
+    }
+    team_sync(team);
+    if (model->has_far_images) {
+        imaged = far_images_add(team, model, system, count, imaged);
+        if (team_leads(team)) {
+            system->imaged = imaged < count ? imaged : 0;
+            system->halt = imaged < count ? HALT_FLYING : HALT_NONE;
+        }
+        if (imaged < count)
+            return;
+    }
+    Tiling tiling = tiling_make(team, model->law == LAW_NONE ? 0 : count);
     for (uint32_t tile = tiling.first; tile < tiling.end; tile++) {
         double sum = 0;
         for (uint32_t i = tile * tiling.width + team.lane; i < tile_end(&tiling, tile, tiling.items); i += GROUP_LANES)
-            sum += system->bodies[i].strength * system->fields[i].potential;
+            sum += system->bodies[body_index(model, i)].strength * system->fields[body_index(model, i)].potential;
         sum = group_sum(sum);
         if (team.lane == 0)
             system->tile_sums[tile] = sum;
@@ -54,11 +74,13 @@ TEAM_FUNCTION void operation_measure(Team team, const Model *model, System *syst
     measure_tiles(team, model, system, ledger.count, ledger.count);
     team_sync(team);
     measure_write_row(team, model, system, &tiling, &ledger);
+    for (uint32_t i = YIELD_INDUCED + team_rank(team); i < yield_sums(model); i += team_size(team))
+        series_next_row(model, system, &ledger)[series_columns(model) + i - YIELD_INDUCED] = system->yield[i];
 }
 
 PORTABLE bool batch_is_over(const Model *model, const Order *order, const Ledger *ledger) {
-    return ledger->step >= order->last_step || ledger->count < order->fewest || ledger->count > order->most ||
-           (ledger->count == 0 && model->source_count == 0);
+    return ledger->step + ledger_stride(model, ledger) > order->last_step || ledger->count < order->fewest ||
+           ledger->count > order->most || (ledger->count == 0 && model->source_count == 0);
 }
 
 // One step, given its fields. It commits whole, or leaves the state as it was and says why.
@@ -71,10 +93,10 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
             system->wanted = wanted;
         return HALT_ROOM;
     }
-    Tally *counting = &system->tallies[ledger->step % 2], blank = {0, 0, 0, 0, 0};
+    Tally *counting = &system->tallies[ledger->tally], blank = {0, 0, 0, 0, 0, 0};
     if (team_leads(team))
-        system->tallies[(ledger->step + 1) % 2] = blank;
-    bool row_due = series_row_due(model, ledger->step, system->potential_step);
+        system->tallies[1 - ledger->tally] = blank;
+    bool row_due = series_row_due(model, ledger, system->potential_step);
     // With work for all, a tile is measured just before it moves, so that it is read from memory once.
     bool measured = !row_due || tiling.count < team.groups;
     if (row_due && measured)
@@ -87,6 +109,8 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
             measure_tile(team, model, system, &tiling, tile, ledger->count);
         move_tile(team, model, system, counting, ledger, &tiling, tile);
     }
+    if (model->has_yield && (!in_gas || counting->born <= system->room.births))
+        yield_tiles(team, model, system, counting, tiling, ledger->count, (double)ledger->step * model->step);
     team_sync(team);
 
     Tally tally = *counting;
@@ -98,6 +122,8 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
         }
         return verdict.halt;
     }
+    if (model->has_yield)
+        yield_commit(team, model, system, tiling, row_due ? series_next_row(model, system, ledger) : NULL);
     if (row_due) {
         measure_write_row(team, model, system, &tiling, ledger);
         ledger->series_rows++;
@@ -122,12 +148,17 @@ TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system,
     if (system->halt != HALT_NONE)
         return; // the rest of a batch that was queued ahead
     Halt halt = system->task.failure ? HALT_SOLVER : HALT_NONE;
+    uint32_t imaged = model->has_far_images ? system->imaged : 0;
     while (halt == HALT_NONE) {
-        if (order->sums_forces) {
-            team_direct(team, system->bodies, system->fields, ledger.count, &model->forces);
+        if (order->sums_forces && imaged == 0) {
+            team_direct(team, system->bodies, system->fields, ledger.count * model->bodies_each, &model->forces);
             team_sync(team);
         }
-        halt = step_once(team, model, system, &ledger, in_gas);
+        if (model->has_far_images && imaged < ledger.count)
+            imaged = far_images_add(team, model, system, ledger.count, imaged);
+        bool has_fields = !model->has_far_images || imaged == ledger.count;
+        halt = has_fields ? step_once(team, model, system, &ledger, in_gas) : HALT_FLYING;
+        imaged = halt == HALT_FLYING ? imaged : 0;
         if (halt == HALT_NONE && batch_is_over(model, order, &ledger))
             halt = HALT_BATCH;
         if (order->single)
@@ -139,7 +170,8 @@ TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system,
     if (team_leads(team)) {
         system->ledger = ledger;
         system->halt = halt;
-        system->task.count = halt == HALT_NONE ? ledger.count : 0;
+        system->imaged = imaged;
+        system->task.count = halt == HALT_NONE ? ledger.count * model->bodies_each : 0;
     }
 }
 
@@ -154,7 +186,7 @@ TEAM_FUNCTION void operation_run(Operation operation, Team team, const Model *mo
         operation_probe(team, model, system, order);
         break;
     case OPERATION_POTENTIAL:
-        operation_potential(team, model, system);
+        operation_potential(team, model, system, order);
         break;
     case OPERATION_MEASURE:
         operation_measure(team, model, system);

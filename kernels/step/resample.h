@@ -19,8 +19,8 @@ TEAM_FUNCTION double comb_length(const Comb *comb, double weight) {
     return floor(weight / comb->weight * COMB_LENGTH);
 }
 
-TEAM_FUNCTION double *comb_tile_sums(const System *system, uint32_t species) {
-    return system->tile_sums + (1 + species) * TILES_MAX;
+TEAM_FUNCTION double *comb_tile_sums(const System *system, const Tiling *tiling, uint32_t species) {
+    return system->tile_sums + (size_t)species * tiling->count;
 }
 
 // Sums over each species, and leaves for each tile the sum over the tiles before it.
@@ -38,12 +38,12 @@ TEAM_FUNCTION void comb_sum(Team team, const Model *model, const System *system,
             }
             sum = group_sum(sum);
             if (team.lane == 0)
-                comb_tile_sums(system, species)[tile] = sum;
+                comb_tile_sums(system, tiling, species)[tile] = sum;
         }
     }
     team_sync(team);
     for (uint32_t species = team.group; species < model->species_count; species += team.groups) {
-        double *sums = comb_tile_sums(system, species), passed = 0;
+        double *sums = comb_tile_sums(system, tiling, species), passed = 0;
         for (uint32_t base = 0; base < tiling->count; base += GROUP_LANES) {
             uint32_t tile = base + team.lane;
             double total, below = group_scan_real(tile < tiling->count ? sums[tile] : 0, &total);
@@ -82,7 +82,7 @@ TEAM_FUNCTION void comb_tile(Team team, const Model *model, const System *system
     for (uint32_t species = 0; species < model->species_count; species++) {
         Comb comb = system->combs[species];
         double offset = floor(random_uniform(&random) * 0x1p20) * 0x1p-20 + 0x1p-21; // adding `teeth` is exact
-        double passed = comb_tile_sums(system, species)[tile];
+        double passed = comb_tile_sums(system, tiling, species)[tile];
         for (uint32_t base = first; base < end; base += GROUP_LANES) {
             uint32_t i = base + team.lane;
             bool is_member = i < end && system->slots[i].particle.species == species;
@@ -110,7 +110,7 @@ TEAM_FUNCTION void comb_tile(Team team, const Model *model, const System *system
 TEAM_FUNCTION void operation_resample(Team team, const Model *model, System *system) {
     Ledger ledger = system->ledger;
     Tiling tiling = tiling_make(team, ledger.count);
-    Tally *tally = &system->tallies[(ledger.step + 1) % 2], blank = {0, 0, 0, 0, 0};
+    Tally *tally = &system->tallies[1 - ledger.tally], blank = {0, 0, 0, 0, 0, 0};
     if (team_leads(team))
         *tally = blank;
     comb_sum(team, model, system, &tiling, COMB_COUNT);
@@ -121,7 +121,8 @@ TEAM_FUNCTION void operation_resample(Team team, const Model *model, System *sys
         comb_tile(team, model, system, tally, &ledger, &tiling, tile, teeth);
     team_sync(team);
 
-    Verdict verdict = {HALT_NONE, {0, 0, 0}, true, ledger.count - tally->deaths, 0, saturation_none()};
+    Verdict verdict = {HALT_NONE,         {0, 0, 0},   true,  ledger.count - tally->deaths,   0,
+                       saturation_none(), ledger.step, false, ledger_duration(model, &ledger)};
     commit_tiles(team, model, system, &ledger, &verdict, &tiling);
     if (team_leads(team)) {
         system->ledger.count = verdict.survivors;

@@ -4,6 +4,8 @@
 
 #include "kernels/step/model.h"
 
+#include <string.h>
+
 // Aligned so that a GPU moves a particle in 16-byte pieces.
 typedef struct __attribute__((aligned(16))) {
     Particle particle;
@@ -32,8 +34,9 @@ typedef struct {
     double time; // into the step: of its birth until it has travelled, then of its end
     uint32_t next;
     uint32_t fate;
-    uint32_t parent;   // a birth, or NO_BIRTH if its parent is the ancestor
-    uint32_t ancestor; // its index; only in a gas
+    uint32_t parent;     // a birth, or NO_BIRTH if its parent is the ancestor
+    uint32_t ancestor;   // its index; only in a gas
+    double start_height; // where it was born, along the plates' axis
 } Birth;
 
 typedef struct {
@@ -74,6 +77,7 @@ typedef struct __attribute__((aligned(16))) {
     uint32_t deaths;   // of ancestors
     uint32_t absorbed; // ancestors and newborns
     uint64_t fault;    // the greatest of Fault << FAULT_SHIFT | detail
+    uint32_t lively;   // above 0 if a particle is left that does not coast
 } Tally;
 
 // The part of the state that every thread of a team keeps a copy of.
@@ -83,7 +87,65 @@ typedef struct {
     uint64_t created, removed, suppressed;
     uint32_t count;
     uint32_t series_rows, absorbed_rows; // written since the host last took them
+    uint16_t tally;                      // which of System.tallies the next step counts in
+    uint16_t coasting;                   // 1 once only particles that coast are left
 } Ledger;
+
+enum { COASTING_STEPS_PER_DOUBLING = 64 };
+
+// How many of the job's steps the next one stands for. While coasting it ends on a grid whose spacing doubles with the
+// time, and which is the same for every replica.
+PORTABLE uint64_t ledger_stride(const Model *model, const Ledger *ledger) {
+    if (!ledger->coasting || ledger->step >= model->last_step)
+        return 1;
+    uint64_t spacing = 1;
+    while (2 * spacing * COASTING_STEPS_PER_DOUBLING <= ledger->step)
+        spacing *= 2;
+    uint64_t end = (ledger->step | (spacing - 1)) + 1;
+    return (end < model->last_step ? end : model->last_step) - ledger->step;
+}
+
+PORTABLE double ledger_duration(const Model *model, const Ledger *ledger) {
+    return ledger->coasting ? (double)ledger_stride(model, ledger) * model->step : model->step;
+}
+
+// Output that is asked for every so many steps shows the last state at or before each of them.
+PORTABLE bool output_is_due(uint64_t step, uint64_t stride, uint64_t every) {
+    return every == 1 || (every > 0 && (step + stride - 1) % every < stride);
+}
+
+// The first multiple of `every` from `step` on, or UINT64_MAX.
+PORTABLE uint64_t output_next(uint64_t step, uint64_t every) {
+    return every > 0 ? (step + every - 1) / every * every : UINT64_MAX;
+}
+
+// Whether this state's potential energy is wanted, and with it perhaps a snapshot.
+PORTABLE bool ledger_is_observed(const Model *model, const Ledger *ledger) {
+    return ledger->step == 0 || output_is_due(ledger->step, ledger_stride(model, ledger), model->snapshot_every);
+}
+
+// A batch of this many steps goes no further. Unless the system coasts, it does not pass `until` either.
+PORTABLE uint64_t batch_last_step(const Model *model, const Ledger *ledger, uint64_t steps, uint64_t until) {
+    uint64_t stride = ledger_stride(model, ledger), last = ledger->step + steps * stride;
+    uint64_t snapshot = output_next(ledger->step + stride, model->snapshot_every);
+    last = last < snapshot ? last : snapshot;
+    last = last < until || ledger->coasting ? last : until;
+    return last < model->last_step ? last : model->last_step;
+}
+
+typedef struct {
+    uint64_t stopped_at;  // the population limit at which `at_limit: stop` ended it, or 0
+    uint64_t closed_step; // of a replica's last row, or NO_STEP
+} Ending;
+
+typedef enum { END_NONE, END_EXTINCT, END_TIME, END_LIMIT } SystemEnd;
+
+PORTABLE SystemEnd system_end(const Model *model, const Ledger *ledger, const Ending *ending) {
+    return ledger->step >= model->last_step                 ? END_TIME
+           : ending->stopped_at == model->limit             ? END_LIMIT
+           : ledger->count == 0 && model->source_count == 0 ? END_EXTINCT
+                                                            : END_NONE;
+}
 
 typedef enum {
     HALT_NONE,
@@ -92,7 +154,7 @@ typedef enum {
     HALT_SOLVER, // the solver needs more room
     HALT_LIMIT,  // the next step would pass the population limit
     HALT_FAULT,  // see System.fault
-    HALT_FLYING, // a step in a gas is taking long: run it again, with the work space as it is, to carry on
+    HALT_FLYING, // a step is taking long: run it again, with the work space as it is, to carry on
 } Halt;
 
 typedef struct {
@@ -115,6 +177,20 @@ enum { SERIES_ROWS = 4096 }; // in a batch, at most
 // After the species comes the potential energy.
 PORTABLE uint32_t series_columns(const Model *model) {
     return COLUMN_SPECIES + model->species_count + 1;
+}
+
+// A row holds the series' columns and then, with a signal, the charge that each species has induced so far.
+enum { ROW_COLUMNS_MAX = COLUMN_SPECIES + 2 * JOB_MAX_SPECIES + 1 };
+
+PORTABLE uint32_t row_columns(const Model *model) {
+    return series_columns(model) + (model->has_signal ? model->species_count : 0);
+}
+
+// Totals over the job's electrons, by weight, and after them each species' induced charge.
+enum { YIELD_BIRTHS, YIELD_LOSSES, YIELD_ARRIVALS, YIELD_ARRIVAL_TIMES, YIELD_REMAINING, YIELD_INDUCED };
+
+PORTABLE uint32_t yield_sums(const Model *model) {
+    return YIELD_INDUCED + row_columns(model) - series_columns(model);
 }
 
 // Sums over a step's electrons, by weight. Those from GAS_SUM_COUNT on are over the living, at the step's end.
@@ -160,23 +236,27 @@ typedef struct {
 typedef struct {
     // The state. Slots are in order of id, and change only when a step commits.
     Ledger ledger;
+    Ending ending;
     uint32_t replica;
     double removed_energy;
     double potential_energy; // at potential_step
     uint64_t potential_step; // or NO_STEP
     GasTotals gas;
+    double yield[YIELD_INDUCED + JOB_MAX_SPECIES];
     Slot *slots;
 
     // Work space.
     Room room;
-    Outcome *outcomes; // a slot each; solvers borrow it while they evaluate
-    Body *bodies;      // a slot each, ready for the next step
-    Field *fields;     // a slot each
+    Outcome *outcomes; // a body each; solvers borrow it while they evaluate
+    Body *bodies;      // Model.bodies_each for each slot, ready for the next step
+    Field *fields;     // a body each
     Birth *births;
     TileTally *tile_tallies;
     double *tile_sums; // for each tile: the kinetic energy, then each species' weight
-    Tally tallies[2];  // for even and odd steps, so that one is cleared while the other counts
+    Tally tallies[2];  // steps take turns, so that one is cleared while the other counts
     FieldTask task;
+    uint32_t imaged;         // particles of a step under way whose fields hold the far images
+    double *yield_tile_sums; // yield_sums for each tile
     GasWork gas_work;
     double *gas_tile_sums; // GAS_SUMS for each tile
     Comb *combs;           // one for each species
@@ -190,6 +270,16 @@ typedef struct {
     Room wanted;
     uint64_t fault;
 } System;
+
+// Drops whatever step was under way.
+PORTABLE void system_clear_work(const Model *model, System *system) {
+    FieldTask task = {system->bodies, system->fields, system->ledger.count * model->bodies_each, 0};
+    system->task = task;
+    system->halt = HALT_NONE;
+    system->fault = system->imaged = 0;
+    memset(system->tallies, 0, sizeof system->tallies);
+    memset(&system->gas_work, 0, sizeof system->gas_work);
+}
 
 typedef enum {
     OPERATION_POPULATE,  // fill slots from a shape
@@ -206,10 +296,12 @@ typedef enum {
 typedef struct {
     uint32_t fewest, most; // the range that the population is in
 
-    // OPERATION_STEP
-    uint64_t last_step;
     bool sums_forces; // the team does; otherwise a solver has just done so, if there are forces
-    bool single;      // return after one step, so that the solver can run again
+
+    // OPERATION_STEP
+    uint64_t last_step; // the batch stops short of passing it, after its first step
+    bool has_images;
+    bool single; // return after one step, so that the solver can run again
 
     // OPERATION_PROBE
     double duration;

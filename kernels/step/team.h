@@ -4,14 +4,17 @@
 // Each back end supplies, for `Team team` with its members `group`, `groups` and `lane`:
 //   team_sync(team)               a barrier after which all that was written is seen
 //   group_sum(double)             over the lanes, in a fixed order; every lane gets the total
+//   group_max(double)             the greatest over the lanes
 //   group_count(uint32_t)         the same for counts
 //   group_scan(uint32_t, &total)  the sum over the lanes below this one
 //   group_scan_real               the same for doubles
 //   group_rank(bool, &total)      the same for truths
 //   group_sync()                  a barrier among the lanes
-//   GROUP_ARRAY(name, length)     declares an array of uint32_t that the lanes share
+//   GROUP_ARRAY(name, length)     declares the one array of uint32_t that the lanes share
 //   shared_add_wide               shared_add for 64 bits
 //   shared_add, shared_max        atomics; shared_add returns the value before
+//   shared_claim                  sets a word that is 0, and returns the value before
+//   team_clock()                  nanoseconds. It may end a launch, and must affect no result
 // Before kernels/step/operations.h is included, it also declares team_direct: the direct sum for a population that is
 // too small to be worth a launch.
 #pragma once

@@ -26,11 +26,16 @@ TEAM_FUNCTION Fate travel(Family *family, Particle *particle, double *time) {
     Push push = particle_push(model, particle, family->field);
     Flight flight;
     flight.start = particle_motion(particle);
-    double trial_rate = rules_trial_rate(family, species, flight.start, &push, model->step - *time);
+    if (species->drifts) {
+        push.acceleration = vector(0, 0, 0);
+        push.magnetic = false;
+        flight.start.velocity = particle_drift(model, particle, family->field);
+    }
+    double trial_rate = rules_trial_rate(family, species, flight.start, &push, family->duration - *time);
     double trial = trial_rate > 0 ? *time + random_exponential(&family->random) / trial_rate : INFINITY;
 
     for (int bounces = 0;; bounces++) {
-        flight.duration = fmax(model->step - *time, 0.0);
+        flight.duration = fmax(family->duration - *time, 0.0);
         flight.end = motion_leapfrog(flight.start, &push, flight.duration);
         Crossing crossing = walls_first_crossing(&model->walls, &flight, bounces == BOUNCES_MAX);
 
@@ -62,5 +67,7 @@ TEAM_FUNCTION Fate travel(Family *family, Particle *particle, double *time) {
             tally_fault(family->tally, FAULT_TOO_MANY_BOUNCES, 0);
         flight.start.position = arrival.position;
         flight.start.velocity = wall_bounce(arrival.velocity, normal);
+        if (species->drifts) // with no inertia, it slides along the wall
+            flight.start.velocity = vector_scale(vector_add(flight.start.velocity, arrival.velocity), 0.5);
     }
 }

@@ -55,8 +55,3 @@ PORTABLE void pair_add_fp64(double dx, double dy, double dz, double strength, do
     *z = MUL_ADD(size, dz, *z);
     *potential += term;
 }
-
-PORTABLE Field field_sum(Field a, Field b) {
-    Field sum = {a.x + b.x, a.y + b.y, a.z + b.z, a.potential + b.potential};
-    return sum;
-}

@@ -42,9 +42,10 @@ uint32_t engine_tree_fewest(const Engine *engine) {
 }
 
 uint64_t engine_tree_bytes(const Engine *engine, uint32_t slots) {
-    if (slots < engine_tree_fewest(engine))
+    uint32_t bodies = slots * engine->model.bodies_each;
+    if (bodies < engine_tree_fewest(engine))
         return 0;
-    Tree tree = {.room = tree_room_for(engine->tree.tree.room, slots)};
+    Tree tree = {.room = tree_room_for(engine->tree.tree.room, bodies)};
     return tree_lay_out(&tree, NULL);
 }
 
@@ -101,7 +102,7 @@ static bool evaluate_at(Engine *engine, uint32_t level, FieldRequest request, GE
     uint32_t *parts = &engine->tree.parts[request.options.potentials];
     tree->parts = *parts = MAX(*parts, 1);
     tree_borrow(tree, request.scratch, request.options.most);
-    return make_room(engine, tree_room_for(tree->room, engine->system.room.slots), error) &&
+    return make_room(engine, tree_room_for(tree->room, engine->system.room.slots * engine->model.bodies_each), error) &&
            engine->backend->tree->evaluate(engine->device, *tree, &request, error);
 }
 
@@ -125,7 +126,8 @@ static bool measure(Engine *engine, const FieldRequest *request, double *force_e
                     GError **error) {
     const Ledger *ledger = &engine->system.ledger;
     const Tree *tree = &engine->tree.tree;
-    SampleRequest sampling = {request->task, ledger->count, ledger->step, request->options.softening, tree->sample};
+    SampleRequest sampling = {request->task, engine->system.task.count, ledger->step, request->options.softening,
+                              tree->sample};
     g_autofree Sample *sample = g_new(Sample, 1);
     if (!engine->backend->tree->sample(engine->device, tree, &sampling, request->host, error) ||
         !engine->backend->download(engine->device, sample, tree->sample, sizeof *sample, error))
@@ -162,36 +164,37 @@ static bool evaluate_checked(Engine *engine, const FieldRequest *request, uint32
 
 uint64_t engine_tree_steps_unchecked(const Engine *engine) {
     uint64_t step = engine->system.ledger.step;
-    return engine->tree.next_check > step ? engine->tree.next_check - step : 0;
+    return engine->tree.checks.next_check > step ? engine->tree.checks.next_check - step : 0;
 }
 
 // A step that is dropped after its check is not checked again: the level that was accepted gives the same fields.
 bool engine_tree_step(Engine *engine, const FieldRequest *request, GError **error) {
     TreeSolver *solver = &engine->tree;
     if (engine_tree_steps_unchecked(engine) > 0)
-        return evaluate_at(engine, solver->level, *request, error);
-    bool relaxes = solver->level > 0 && solver->last_error < RELAXING_SHARE * engine->job->interaction->tolerance;
-    uint32_t level = solver->level - relaxes;
+        return evaluate_at(engine, solver->checks.level, *request, error);
+    bool relaxes =
+        solver->checks.level > 0 && solver->checks.last_error < RELAXING_SHARE * engine->job->interaction->tolerance;
+    uint32_t level = (uint32_t)solver->checks.level - relaxes;
     double force_error = 0;
     if (!evaluate_checked(engine, request, &level, &force_error, error))
         return false;
-    solver->level = level;
-    solver->last_error = force_error;
+    solver->checks.level = level;
+    solver->checks.last_error = force_error;
     solver->worst_error = fmax(solver->worst_error, force_error);
-    solver->next_check = (engine->system.ledger.step / TREE_CHECK_EVERY + 1) * TREE_CHECK_EVERY;
+    solver->checks.next_check = (engine->system.ledger.step / TREE_CHECK_EVERY + 1) * TREE_CHECK_EVERY;
     return true;
 }
 
 bool engine_tree_potentials(Engine *engine, const FieldRequest *request, GError **error) {
     bool mixed = engine->model.law == LAW_COULOMB && !request->options.equal_strength;
-    uint32_t level = engine->tree.level;
+    uint32_t level = (uint32_t)engine->tree.checks.level;
     while (mixed && level < MIXED_POTENTIAL_LEVELS && !is_past_tree(engine, level + 1))
         level++;
     double force_error = 0;
     if (!evaluate_checked(engine, request, &level, &force_error, error))
         return false;
     // Every job evaluates its start. Later evaluations depend on its output, which must change no state.
-    if (engine->observed_step == NO_STEP)
+    if (engine->system.ledger.step == 0)
         engine->tree.worst_error = fmax(engine->tree.worst_error, force_error);
     return true;
 }

@@ -49,6 +49,12 @@ static bool take_record(void *context, const Nbody__Record *record) {
         append(run->absorbed, record->particles);
         append(run->absorbed_times, record->times);
         break;
+    case NBODY__RECORD__KIND__SIGNAL:
+        append(run->signal, record->table);
+        break;
+    case NBODY__RECORD__KIND__REPLICAS:
+        append(run->replicas, record->table);
+        break;
     default:
         break;
     }
@@ -75,6 +81,8 @@ Run *run_create(Device *device, const char *yaml, const Particle *rows, uint64_t
     run->file_rows = g_memdup2(rows, job_file_row_count(run->job) * sizeof(Particle));
     run->host = (EngineHost){take_record, NULL, run};
     run->series = g_array_new(false, false, sizeof(double));
+    run->signal = g_array_new(false, false, sizeof(double));
+    run->replicas = g_array_new(false, false, sizeof(double));
     run->absorbed_times = g_array_new(false, false, sizeof(double));
     run->snapshots = g_array_new(false, false, sizeof(Particle));
     run->final = g_array_new(false, false, sizeof(Particle));
@@ -114,7 +122,8 @@ void run_free(Run *run) {
     g_free(run->file_rows);
     g_clear_error(&run->error);
     g_strfreev(run->columns);
-    GArray *arrays[] = {run->series, run->snapshots, run->final, run->absorbed, run->forces, run->absorbed_times};
+    GArray *arrays[] = {run->series, run->snapshots,      run->final,  run->absorbed,
+                        run->forces, run->absorbed_times, run->signal, run->replicas};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_free(run);
@@ -176,12 +185,24 @@ const Particle *run_particle(const Run *run, size_t index) {
     return &g_array_index(run->final, Particle, index);
 }
 
-static bool same_bytes(GArray *a, GArray *b) {
-    return a->len == b->len && (a->len == 0 || !memcmp(a->data, b->data, (size_t)a->len * g_array_get_element_size(a)));
-}
-
 bool run_same(const Run *a, const Run *b) {
-    return same_bytes(a->series, b->series) && same_bytes(a->snapshots, b->snapshots) &&
-           same_bytes(a->final, b->final) && same_bytes(a->forces, b->forces) && same_bytes(a->absorbed, b->absorbed) &&
-           same_bytes(a->absorbed_times, b->absorbed_times);
+    const struct {
+        const char *name;
+        GArray *a, *b;
+    } parts[] = {
+        {"series", a->series, b->series},       {"snapshots", a->snapshots, b->snapshots},
+        {"final", a->final, b->final},          {"forces", a->forces, b->forces},
+        {"absorbed", a->absorbed, b->absorbed}, {"times", a->absorbed_times, b->absorbed_times},
+        {"signal", a->signal, b->signal},       {"replicas", a->replicas, b->replicas},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        size_t bytes = (size_t)parts[i].a->len * g_array_get_element_size(parts[i].a);
+        if (parts[i].a->len != parts[i].b->len ||
+            (bytes > 0 && memcmp(parts[i].a->data, parts[i].b->data, bytes) != 0)) {
+            g_printerr("the runs differ in %s, with %u and %u elements\n", parts[i].name, parts[i].a->len,
+                       parts[i].b->len);
+            return false;
+        }
+    }
+    return true;
 }

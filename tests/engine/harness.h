@@ -15,6 +15,7 @@ typedef struct {
 
     char **columns;
     GArray *series;                       // doubles, row by row
+    GArray *signal, *replicas;            // the same
     GArray *snapshots, *final, *absorbed; // of Particle
     GArray *forces;                       // of Force, for the final state
     GArray *absorbed_times;               // doubles

@@ -1,0 +1,222 @@
+// Conducting plates: image charges, drifting species, the long tail, and the induced signal.
+#include "kernels/physics/vector.h"
+#include "tests/engine/suite.h"
+
+#define CHARGES                                                                                                        \
+    "units: natural, seed: 2, species: {p: {mass: 1, charge: 1}, n: {mass: 1, charge: -1}, probe: {mass: 1}}"
+
+static const Force *force_at(const Run *run, size_t index) {
+    return &g_array_index(run->forces, Force, index);
+}
+
+static void one_charge_feels_its_image(void **state G_GNUC_UNUSED) {
+    const char *solvers[] = {"direct", "tree", "auto"};
+    for (size_t i = 0; i < G_N_ELEMENTS(solvers); i++) {
+#define ONE                                                                                                            \
+    "{" CHARGES ", interaction: {law: coulomb, softening: 0, solver: %s}, time: {step: 1e-3, steps: %d},"              \
+    " walls: {%s}, particles: [{species: p, count: 1, center: [3, 3, 3]}], output: {forces: true}}"
+        g_autoptr(Run) below = run_job(suite_device, NULL, ONE, solvers[i], 0, "z: {min: 1, kind: conductor}");
+        assert_done(below);
+        assert_near(force_at(below, 0)->acceleration[2], -1.0 / 16, 1e-7);
+        assert_near(force_at(below, 0)->potential, -1.0 / 4, 1e-7);
+        assert_near(run_series(below, 0, "potential_energy"), -1.0 / 8, 1e-7);
+        g_autoptr(Run) beside = run_job(suite_device, NULL, ONE, solvers[i], 1, "x: {max: 3.5, kind: conductor}");
+        assert_near(run_particle(beside, 0)->velocity[0], 1e-3, 1e-9);
+    }
+}
+
+// The Green's function of a gap from 0 to 1, by brute force: pairs of images, and Richardson's extrapolation.
+static void add_images(Force *sum, const Particle *target, const Particle *source, int axis, double softening) {
+    enum { ORDERS = 4, FIRST = 64 };
+    long double partial[4] = {0}, table[ORDERS][4];
+    for (int n = 0, order = 0; order < ORDERS; n++) {
+        for (int image = 0; image < (n > 0 ? 4 : 2); image++) {
+            double sign = image % 2 ? -1 : 1, d[3], square = softening * softening;
+            for (int k = 0; k < 3; k++) {
+                d[k] = target->position[k] -
+                       (k == axis ? sign * source->position[k] + (image < 2 ? 2 * n : -2 * n) : source->position[k]);
+                square += d[k] * d[k];
+            }
+            double potential = n == 0 && image == 0 && target == source ? 0 : sign * source->charge / sqrt(square);
+            for (int k = 0; k < 3 && potential != 0; k++)
+                partial[k] += potential * d[k] / square;
+            partial[3] += potential;
+        }
+        if (n == FIRST << order)
+            memcpy(table[order++], partial, sizeof partial);
+    }
+    for (int k = 0; k < 4; k++) {
+        long double value = 0; // the polynomial in 1 / (n + 1/2)^2, at 0
+        for (int i = 0; i < ORDERS; i++) {
+            long double term = table[i][k], own = powl((FIRST << i) + 0.5L, 2);
+            for (int j = 0; j < ORDERS; j++)
+                term *= i == j ? 1 : own / (own - powl((FIRST << j) + 0.5L, 2));
+            value += term;
+        }
+        *(k < 3 ? &sum->acceleration[k] : &sum->potential) += (double)value;
+    }
+}
+
+// Over a few of the first `count` particles, which are the charged ones.
+static double force_error(const Run *run, size_t count, int axis, double softening) {
+    double squares = 0, sampled = 0;
+    for (size_t i = 0; i < count; i += 1 + count / 3, sampled++) {
+        Force exact = {0};
+        for (size_t j = 0; j < count; j++)
+            add_images(&exact, run_particle(run, i), run_particle(run, j), axis, softening);
+        Vector expected = vector_scale(vector_load(exact.acceleration), run_particle(run, i)->charge);
+        Vector miss = vector_subtract(vector_load(force_at(run, i)->acceleration), expected);
+        squares += vector_dot(miss, miss) / vector_dot(expected, expected);
+    }
+    return sqrt(squares / sampled);
+}
+
+static void two_plates_hold_the_solvers_error(void **state G_GNUC_UNUSED) {
+    const struct {
+        const char *interaction;
+        int count, dimensions;
+        double length, bound;
+    } cases[] = {
+        {"solver: direct", 2, 3, 0.3, 1e-5},  {"solver: direct", 1500, 3, 0.3, 1e-5},
+        {"solver: direct", 300, 3, 12, 1e-5}, {"solver: direct", 600, 2, 0.3, 1e-5},
+        {"solver: tree", 3000, 3, 0.5, 1e-3}, {"solver: tree, tolerance: 1e-5", 1500, 3, 0.3, 1e-5},
+        {"solver: auto", 2100, 3, 3, 1e-3},   {"precision: double", 40, 3, 0.3, 1e-10},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Run) run =
+            run_job(suite_device, NULL,
+                    "{" CHARGES ", dimensions: %d, interaction: {law: coulomb, softening: 1e-3, %s}, time: {steps: 0},"
+                    " walls: {y: {min: 0, max: 1, kind: conductor}}, output: {forces: true}, particles: ["
+                    "{species: p, count: %d, shape: ball, size: 0.2, center: [0, 0.75, 0]},"
+                    "{species: n, count: %d, shape: line, from: [0, 0.02, 0], to: [%g, 0.4, 0]},"
+                    "{species: probe, count: 4, shape: line, from: [-0.3, 0, 0], to: [0.4, 0, 0]},"
+                    "{species: probe, count: 4, shape: line, from: [-0.3, 1, 0], to: [0.4, 1, 0]}]}",
+                    cases[i].dimensions, cases[i].interaction, cases[i].count - cases[i].count / 3 - 1,
+                    cases[i].count / 3 + 1, cases[i].length);
+        assert_done(run);
+        size_t count = (size_t)cases[i].count;
+        assert_small(force_error(run, count, 1, 1e-3), cases[i].bound);
+        for (size_t probe = count; probe < count + 8; probe++)
+            assert_small(force_at(run, probe)->potential / (double)count, cases[i].bound);
+    }
+}
+
+static void images_keep_the_energy(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) run =
+        run_job(suite_device, NULL,
+                "{" CHARGES ", interaction: {law: coulomb, softening: 0.05}, time: {step: 1e-4, steps: 40},"
+                " walls: {z: {min: 0, max: 1, kind: conductor}},"
+                " particles: [{species: p, count: 400, shape: ball, size: 0.1, center: [0, 0, 0.6]}]}");
+    assert_done(run);
+    assert_int_equal(run->final->len, 400);
+    double kinetic = run_series(run, -1, "kinetic_energy");
+    assert_near(run_series(run, 0, "potential_energy") - run_series(run, -1, "potential_energy"), kinetic,
+                1e-3 * kinetic);
+}
+
+// Of a column of the signal: 1 is the current, and then come the species.
+static double induced_charge(const Run *run, size_t column) {
+    size_t columns = 2 + run->job->n_species;
+    const double *cells = (const double *)run->signal->data;
+    double charge = 0;
+    for (size_t i = columns; i < run->signal->len; i += columns)
+        charge += cells[i + column] * (cells[i] - cells[i - columns]);
+    return charge;
+}
+
+#define GAP                                                                                                            \
+    "seed: 3, field: {electric: [0, 0, -40 kV/cm]}, walls: {z: {min: 0, max: 128 um, kind: conductor}},"               \
+    " species: {ion: {mass: 40 u, charge: 1 e, mobility: 1.5 cm2/V/s}}"
+
+static void a_pair_induces_one_charge_wherever_it_starts(void **state G_GNUC_UNUSED) {
+    const double heights[] = {0, 17e-6, 100e-6, 128e-6}, steps[] = {1e-12, 7e-12, 1e-9};
+    for (size_t i = 0; i < G_N_ELEMENTS(heights) * G_N_ELEMENTS(steps); i++) {
+        double height = heights[i / G_N_ELEMENTS(steps)];
+        g_autoptr(Run) run =
+            run_job(suite_device, NULL,
+                    "{" GAP ", interaction: {law: none}, time: {step: %g, end: 1 us}, output: {series_every: %zu},"
+                    " particles: [{species: electron, count: 1, center: [0, 0, %g]},"
+                    " {species: ion, count: 1, center: [0, 0, %g]}]}",
+                    steps[i % G_N_ELEMENTS(steps)], 1 + i % 2 * 99, height, height);
+        assert_done(run);
+        assert_near(induced_charge(run, 1) / ELEMENTARY_CHARGE, -1, 1e-9);
+        assert_near(induced_charge(run, 2) / ELEMENTARY_CHARGE, -height / 128e-6, 1e-9);
+        assert_near(engine_progress(run->engine)->gain->mean, 1, 0);
+    }
+}
+
+static void the_ion_tail_takes_few_steps(void **state G_GNUC_UNUSED) {
+#define TAIL                                                                                                           \
+    "{" GAP ", interaction: {law: none}, time: {step: 1 ps, end: %s}, output: {snapshot_every: %d},"                   \
+    " particles: [{species: electron, count: 1}, {species: ion, count: 1, center: [0, 0, 120 um]}]}"
+    g_autoptr(Run) whole = run_job(suite_device, NULL, TAIL, "1 us", 0);
+    assert_done(whole);
+    assert_in_range(run_series_rows(whole), 500, 1000);
+    assert_near(g_array_index(whole->absorbed_times, double, 1), 120e-6 / 600, 1e-18);
+    const double *late = &g_array_index(whole->signal, double, whole->signal->len - 2 * 4);
+    assert_near(late[1] / ELEMENTARY_CHARGE * 128e-6, -600, 1e-6);
+
+    g_autoptr(Run) part = run_job(suite_device, NULL, TAIL, "100.003 ns", 25000);
+    assert_near(run_series(part, -1, "step"), 100003, 0);
+    assert_near(run_particle(part, 0)->position[2], 120e-6 - 600 * 100.003e-9, 1e-15);
+    assert_int_equal(part->snapshots->len, 2 + 4);
+}
+
+// A uniform ball of drifting charge grows as R^3 = R0^3 + 3 mobility Q t.
+static void a_drifting_cloud_expands_through_the_tail(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) run = run_job(suite_device, NULL,
+                                 "{units: natural, seed: 1, species: {ion: {mass: 1, charge: 1, mobility: 1e-3}},"
+                                 " interaction: {law: coulomb, softening: 0.02}, time: {step: 1e-4, end: 30},"
+                                 " particles: [{species: ion, count: 1000, shape: ball, size: 1}]}");
+    assert_done(run);
+    assert_in_range(run_series_rows(run), 500, 1000);
+    double squares = 0;
+    for (size_t i = 0; i < 1000; i++)
+        squares += pow(vector_length(vector_load(run_particle(run, i)->position)), 2) / 1000;
+    assert_near(sqrt(squares / 0.6) / cbrt(1 + 3 * 30.0), 1, 0.02);
+}
+
+static void a_drifting_particle_slides_along_a_reflecting_wall(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) run = run_job(suite_device, NULL,
+                                 "{units: natural, species: {ion: {mass: 1, charge: -3, mobility: 2}},"
+                                 " interaction: {law: none}, time: {step: 0.01, end: 50}, field: {electric: [1, 1, 0]},"
+                                 " walls: {x: {min: -1, kind: reflect}}, particles: [{species: ion, count: 1}]}");
+    assert_done(run);
+    assert_near(run_particle(run, 0)->position[0], -1, 1e-12);
+    assert_near(run_particle(run, 0)->position[1], -100, 1e-9);
+}
+
+static void a_gap_repeats_across_batches_and_checkpoints(void **state G_GNUC_UNUSED) {
+    const char *yaml = "{" GAP ", interaction: {law: coulomb, softening: 1 um}, time: {step: 2 ps, end: 1 us},"
+                       " gas: {pressure: 1 bar, temperature: 293 K, components: [Ar]},"
+                       " output: {absorbed: true, snapshot_every: 9000}, particles: [{species: electron, count: 8, "
+                       "center: [0, 0, 80 um]}]}";
+    g_autoptr(Run) whole = run_job(suite_device, NULL, "%s", yaml);
+    assert_done(whole);
+    double gain = engine_progress(whole->engine)->gain->mean;
+    assert_true(gain > 3);
+    // Each pair gives a whole charge, and each first electron its part of one.
+    assert_near(induced_charge(whole, 1) / ELEMENTARY_CHARGE, -8 * (gain - 80.0 / 128), 1e-6);
+
+    g_autoptr(Run) pieces = run_create(suite_device, yaml, NULL, 0);
+    for (uint64_t batch = 1; pieces->status == ENGINE_RUNNING; batch = batch * 2 + 1) {
+        run_reload(pieces, suite_device, NULL);
+        pieces->status = engine_advance(pieces->engine, 1, batch, &pieces->host, &pieces->error);
+    }
+    run_complete(pieces, UINT64_MAX);
+    assert_true(run_same(whole, pieces));
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_charge_feels_its_image),
+        cmocka_unit_test(two_plates_hold_the_solvers_error),
+        cmocka_unit_test(images_keep_the_energy),
+        cmocka_unit_test(a_pair_induces_one_charge_wherever_it_starts),
+        cmocka_unit_test(the_ion_tail_takes_few_steps),
+        cmocka_unit_test(a_drifting_cloud_expands_through_the_tail),
+        cmocka_unit_test(a_drifting_particle_slides_along_a_reflecting_wall),
+        cmocka_unit_test(a_gap_repeats_across_batches_and_checkpoints),
+    };
+    return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));
+}
