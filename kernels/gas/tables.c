@@ -6,7 +6,6 @@
 #include <float.h>
 
 #define SPEED_SQUARED_PER_EV (2 * ELEMENTARY_CHARGE / ELECTRON_MASS)
-#define WORDS 0x1p32
 
 // Opal, Peterson and Beaty, J. Chem. Phys. 55 (1971) 4100, in eV. Any other gas takes its ionisation energy.
 static const struct {
@@ -28,6 +27,11 @@ static uint32_t species_or_none(Model *model, const Nbody__Job *job, const char 
 void gas_model_init(Model *model, const Nbody__Job *job) {
     Gas *gas = &model->gas;
     gas->component_count = (uint32_t)job->gas->n_components;
+    for (uint32_t i = 0; i < gas->component_count; i++) {
+        double mass_ratio = gas_elastic(job->gas->components[i])->parameter;
+        double thermal_speed = sqrt(BOLTZMANN_CONSTANT * job->gas->temperature * mass_ratio / ELECTRON_MASS);
+        gas->molecules[i] = (GasMolecule){(float)(mass_ratio / (1 + mass_ratio)), (float)thermal_speed};
+    }
     gas->charge_to_mass = -ELEMENTARY_CHARGE / ELECTRON_MASS;
     gas->gyration = float3_from(vector_scale(model->magnetic, gas->charge_to_mass));
     gas->turning_rate = (float)vector_length(float3_widen(gas->gyration));
@@ -77,15 +81,14 @@ static double integrate(const Nbody__CrossSection *section, size_t *row, double 
     return sum;
 }
 
-// Each bin's mean collision rate, over the part of it in which the electron has the energy to lose.
-static void bin_rates(const Nbody__CrossSection *section, double molecules, double *rates) {
+// A bin's mean collision rate with one molecule in a cubic metre, over the part of the bin in which the electron has
+// the energy to lose.
+static double bin_rate(const Nbody__CrossSection *section, size_t *row, uint32_t bin) {
     double threshold = cross_section_is_elastic(section) ? 0 : section->parameter;
-    size_t row = 0;
-    for (uint32_t bin = 0; bin < GAS_BINS; bin++) {
-        double from = fmax(bin_start_ev(bin), threshold), to = bin_start_ev(bin + 1);
-        double speed = sqrt((from + to) / 2 * SPEED_SQUARED_PER_EV);
-        rates[bin] = to > from ? molecules * speed * integrate(section, &row, from, to) / (to - from) : 0;
-    }
+    double from = fmax(bin_start_ev(bin), threshold), to = bin_start_ev(bin + 1);
+    if (to <= from)
+        return 0;
+    return sqrt((from + to) / 2 * SPEED_SQUARED_PER_EV) * integrate(section, row, from, to) / (to - from);
 }
 
 static float table_end(const Nbody__CrossSection *section) {
@@ -101,6 +104,8 @@ static double opal_energy(const Nbody__GasComponent *component) {
             return opal_energies[i].energy;
     return gas_ionization_energy(component);
 }
+
+enum { GAS_MAX_CHANNELS = 2 * GAS_MAX_CROSS_SECTIONS }; // Penning transfer splits a level in two
 
 // A process, and the share of a cross section that leads to it.
 typedef struct {
@@ -126,7 +131,7 @@ static Channel channel_of(const Nbody__Gas *gas, const Nbody__GasComponent *comp
         [PROCESS_IONIZATION] = {NBODY__CROSS_SECTION__KIND__IONIZATION, 1,
                                 gas->sharing == NBODY__GAS__SHARING__OPAL ? opal_energy(component) : 0},
         [PROCESS_PENNING] = {NBODY__CROSS_SECTION__KIND__EXCITATION, transfer, section->parameter - partner},
-        [PROCESS_EXCITATION] = {NBODY__CROSS_SECTION__KIND__EXCITATION, 1 - transfer, 0},
+        [PROCESS_LOSS] = {NBODY__CROSS_SECTION__KIND__EXCITATION, 1 - transfer, 0},
     };
     GasProcess process = {kind, (float)(section->parameter * SPEED_SQUARED_PER_EV), table_end(section),
                           (float)(kinds[kind].secondary * SPEED_SQUARED_PER_EV)};
@@ -135,40 +140,56 @@ static Channel channel_of(const Nbody__Gas *gas, const Nbody__GasComponent *comp
 
 static GasComponent list_channels(const Nbody__Gas *gas, const Nbody__GasComponent *component, GArray *channels) {
     uint32_t first = channels->len;
-    for (int kind = 0; kind <= PROCESS_EXCITATION; kind++) {
+    for (int kind = 0; kind <= PROCESS_LOSS; kind++) {
         for (size_t i = 0; i < component->n_cross_sections; i++) {
             Channel channel = channel_of(gas, component, component->cross_sections[i], (ProcessKind)kind);
             if (channel.share > 0)
                 g_array_append_val(channels, channel);
         }
     }
-    const Nbody__CrossSection *elastic = gas_elastic(component);
-    double mass_ratio = elastic->parameter;
-    return (GasComponent){(float)(mass_ratio / (1 + mass_ratio)),
-                          (float)sqrt(BOLTZMANN_CONSTANT * gas->temperature * mass_ratio / ELECTRON_MASS),
-                          table_end(elastic), first, channels->len - first};
+    Channel beyond = {{PROCESS_LOSS, 0, 0, 0}, gas_elastic(component), 0};
+    g_array_append_val(channels, beyond);
+    return (GasComponent){first, channels->len - first};
 }
 
-// Fills in one component's rates and running rates.
-static void add_rates(const Nbody__Gas *gas, const Nbody__GasComponent *component, const Channel *channels,
-                      uint32_t count, GasRates *rates, float *running, GPtrArray *notes) {
-    double molecules = gas_density(gas) * component->fraction;
-    g_autofree double *own = g_new(double, GAS_BINS);
-    g_autofree double *inelastic = g_new0(double, GAS_BINS);
+// Each option that is rarer than the mean has its column filled up by one that is not. This uses up the weights.
+static void fill_columns(double *weights, uint32_t count, double sum, GasColumn *columns) {
+    uint32_t order[GAS_MAX_CHANNELS], rare = 0,
+                                      common = count; // one kind lies below `rare`, the other from `common` on
     for (uint32_t i = 0; i < count; i++) {
-        bin_rates(channels[i].section, molecules * channels[i].share, own);
-        for (uint32_t bin = 0; bin < GAS_BINS; bin++)
-            running[bin * count + i] = (float)(inelastic[bin] += own[bin]);
+        weights[i] *= count;
+        order[weights[i] < sum ? rare++ : --common] = i;
+        columns[i] = (GasColumn){INFINITY, i};
     }
+    while (rare > 0 && common < count) {
+        uint32_t own = order[--rare], alias = order[common];
+        columns[own] = (GasColumn){(float)weights[own], alias};
+        weights[alias] -= sum - weights[own];
+        if (weights[alias] < sum)
+            order[rare++] = order[common++];
+    }
+}
 
+// Fills in one component's rates and columns. The last of its channels is the elastic one.
+static void add_rates(const Nbody__Gas *gas, const Nbody__GasComponent *component, const Channel *channels,
+                      uint32_t count, GasRates *rates, GasColumn *columns, GPtrArray *notes) {
+    double molecules = gas_density(gas) * component->fraction;
     const Nbody__CrossSection *elastic = gas_elastic(component);
     bool is_effective = elastic->kind == NBODY__CROSS_SECTION__KIND__EFFECTIVE;
+    g_autofree double *own = g_new(double, count);
+    g_autofree size_t *rows = g_new0(size_t, count);
     double lowest_clamped = INFINITY, highest_clamped = 0;
-    bin_rates(elastic, molecules, own);
     for (uint32_t bin = 0; bin < GAS_BINS; bin++) {
-        double total = is_effective ? fmax(own[bin], inelastic[bin]) : own[bin] + inelastic[bin];
-        rates[bin] = (GasRates){(float)inelastic[bin], (float)total};
-        if (is_effective && inelastic[bin] > 1.001 * own[bin] && cell_start(bin, GAS_BIN_BITS) < table_end(elastic)) {
+        double inelastic = 0, given = molecules * bin_rate(elastic, &rows[count - 1], bin);
+        for (uint32_t i = 0; i + 1 < count; i++)
+            inelastic += own[i] = molecules * channels[i].share * bin_rate(channels[i].section, &rows[i], bin);
+        double total = is_effective ? fmax(given, inelastic) : given + inelastic;
+        bool is_beyond = cell_start(bin, GAS_BIN_BITS) >= table_end(elastic);
+        double listed = is_beyond ? total : inelastic;
+        own[count - 1] = listed - inelastic;
+        rates[bin] = (GasRates){(float)listed, (float)total};
+        fill_columns(own, count, listed, columns + (size_t)bin * count);
+        if (is_effective && inelastic > 1.001 * given && !is_beyond) {
             lowest_clamped = fmin(lowest_clamped, bin_start_ev(bin));
             highest_clamped = bin_start_ev(bin + 1);
         }
@@ -188,23 +209,23 @@ static float *highest_rates(const Gas *gas, const GasRates *rates) {
     return highest;
 }
 
-// Bounds each component's rate for an electron no faster than `speed`, whatever the molecule does. Gives a little more
-// than their sum.
+// Bounds each component's rate for an electron no faster than `speed`, whatever the molecule does. Gives the sum.
 static double bound_rates(const Gas *gas, const float *highest, double speed, double *bounds) {
-    double sum = 1e-3; // even in a gas that lets electrons through
+    const double least = 1e-3; // even in a gas that lets electrons through
+    double sum = 0;
     for (uint32_t i = 0; i < gas->component_count; i++) {
-        double relative = (speed + sqrt(3) * gas->components[i].thermal_speed) * (1 + 1e-5);
-        sum += bounds[i] = highest[i * GAS_BINS + gas_cell((float)(relative * relative), GAS_BIN_BITS)];
+        double relative = (speed + sqrt(3) * gas->molecules[i].thermal_speed) * (1 + 1e-5);
+        sum += bounds[i] = least + highest[i * GAS_BINS + gas_cell((float)(relative * relative), GAS_BIN_BITS)];
     }
-    return sum * (1 + 1e-6);
+    return sum;
 }
 
-// Trials a second, counting the flights that are cut at `top_speed`.
+// Trials a second, counting the flights that are cut at `top_speed`. `speed` is negative for one that is slowing down.
 static double trial_cost(double rate, double speed, double top_speed, double acceleration) {
-    enum { DIRECTIONS = 4 };
+    enum { DIRECTIONS = 3 };
     double uncut = 0;
     for (int i = 0; i < DIRECTIONS; i++) {
-        double along = speed * ((2 * i + 1.0) / DIRECTIONS - 1);
+        double along = speed * (i + 0.5) / DIRECTIONS;
         double time = (sqrt(along * along + top_speed * top_speed - speed * speed) - along) / acceleration;
         uncut -= expm1(-rate * time) / DIRECTIONS;
     }
@@ -212,8 +233,9 @@ static double trial_cost(double rate, double speed, double top_speed, double acc
 }
 
 // A low ceiling wastes few trials on null collisions, and a high one cuts few flights. The choice only affects speed.
-static double choose_ceiling(const Gas *gas, const float *highest, uint32_t band, double acceleration) {
-    double bounds[GAS_MAX_COMPONENTS], speed = sqrt(cell_start(band, GAS_BAND_BITS));
+static double choose_ceiling(const Gas *gas, const float *highest, uint32_t row, double acceleration) {
+    uint32_t band = row / 2;
+    double bounds[GAS_MAX_COMPONENTS], speed = (row % 2 == 1 ? -1 : 1) * sqrt(cell_start(band, GAS_BAND_BITS));
     double best = INFINITY, least_cost = bound_rates(gas, highest, INFINITY, bounds);
     for (uint32_t above = 2; band + above < GAS_BANDS; above += 1 + above / 8) {
         double ceiling = cell_start(band + above, GAS_BAND_BITS);
@@ -230,21 +252,21 @@ static double choose_ceiling(const Gas *gas, const float *highest, uint32_t band
 }
 
 static void add_bands(const Model *model, const Nbody__Gas *from, const GasRates *rates, GasBand *bands,
-                      GasShare *shares) {
+                      GasColumn *columns, float *rates_per_word) {
     const Gas *gas = &model->gas;
     g_autofree float *highest = highest_rates(gas, rates);
     const double townsend = 1e-21; // V m2: a guess at the least field that space charge makes
     double field = fmax(vector_length(model->electric), model->law == LAW_NONE ? 1e-9 : townsend * gas_density(from));
-    for (uint32_t band = 0; band < GAS_BANDS; band++) {
-        double bounds[GAS_MAX_COMPONENTS], dealt = 0;
-        double ceiling = choose_ceiling(gas, highest, band, field * fabs(gas->charge_to_mass));
+    for (uint32_t row = 0; row < GAS_BAND_ROWS; row++) {
+        double bounds[GAS_MAX_COMPONENTS] = {0};
+        double ceiling = choose_ceiling(gas, highest, row, field * fabs(gas->charge_to_mass));
         double rate = bound_rates(gas, highest, sqrt(ceiling), bounds);
-        bands[band] = (GasBand){(float)(M_LN2 / rate), (float)ceiling};
+        bands[row] = (GasBand){(float)(M_LN2 / rate), (float)ceiling};
         for (uint32_t i = 0; i < GAS_MAX_COMPONENTS; i++) {
-            double words = i + 1 < gas->component_count ? floor(bounds[i] / rate * WORDS) + 1 : WORDS - dealt;
-            dealt += words;
-            *shares++ = (GasShare){(uint32_t)(dealt - 1), (float)(rate * (words / WORDS) / GAS_DRAW_WORDS)};
+            *rates_per_word++ = (float)(bounds[i] / GAS_DRAW_WORDS);
+            bounds[i] *= GAS_DRAW_WORDS / rate;
         }
+        fill_columns(bounds, GAS_MAX_COMPONENTS, GAS_DRAW_WORDS, columns + row * GAS_MAX_COMPONENTS);
     }
 }
 
@@ -255,11 +277,12 @@ GasTables gas_tables_build(Model *model, const Nbody__Job *job, GPtrArray *notes
         gas->components[i] = list_channels(job->gas, job->gas->components[i], list);
     const Channel *channels = (const Channel *)list->data;
 
-    GasTables tables = {.shares = GAS_BANDS * sizeof(GasBand)};
-    tables.rates = tables.shares + GAS_MAX_COMPONENTS * sizeof(GasShare) * GAS_BANDS;
+    GasTables tables = {.component_columns = GAS_BAND_ROWS * sizeof(GasBand)};
+    tables.rates_per_word = tables.component_columns + GAS_BAND_ROWS * sizeof(GasColumn) * GAS_MAX_COMPONENTS;
+    tables.rates = tables.rates_per_word + GAS_BAND_ROWS * sizeof(float) * GAS_MAX_COMPONENTS;
     tables.processes = tables.rates + gas->component_count * sizeof(GasRates) * GAS_BINS;
-    tables.running_rates = tables.processes + list->len * sizeof(GasProcess);
-    tables.bytes = tables.running_rates + list->len * sizeof(float) * GAS_BINS;
+    tables.process_columns = tables.processes + list->len * sizeof(GasProcess);
+    tables.bytes = tables.process_columns + list->len * sizeof(GasColumn) * GAS_BINS;
     tables.block = g_malloc0(tables.bytes);
 
     GasRates *rates = (GasRates *)(tables.block + tables.rates);
@@ -268,16 +291,18 @@ GasTables gas_tables_build(Model *model, const Nbody__Job *job, GPtrArray *notes
     for (uint32_t i = 0; i < gas->component_count; i++) {
         size_t first = gas->components[i].first_process;
         add_rates(job->gas, job->gas->components[i], channels + first, gas->components[i].process_count,
-                  rates + i * GAS_BINS, (float *)(tables.block + tables.running_rates) + first * GAS_BINS, notes);
+                  rates + i * GAS_BINS, (GasColumn *)(tables.block + tables.process_columns) + first * GAS_BINS, notes);
     }
-    add_bands(model, job->gas, rates, (GasBand *)tables.block, (GasShare *)(tables.block + tables.shares));
+    add_bands(model, job->gas, rates, (GasBand *)tables.block, (GasColumn *)(tables.block + tables.component_columns),
+              (float *)(tables.block + tables.rates_per_word));
     return tables;
 }
 
 void gas_tables_bind(const GasTables *tables, const char *copy, Gas *gas) {
     gas->bands = (const GasBand *)copy;
-    gas->shares = (const GasShare *)(copy + tables->shares);
+    gas->component_columns = (const GasColumn *)(copy + tables->component_columns);
+    gas->rates_per_word = (const float *)(copy + tables->rates_per_word);
     gas->rates = (const GasRates *)(copy + tables->rates);
     gas->processes = (const GasProcess *)(copy + tables->processes);
-    gas->running_rates = (const float *)(copy + tables->running_rates);
+    gas->process_columns = (const GasColumn *)(copy + tables->process_columns);
 }

@@ -11,7 +11,7 @@ void gas_model_init(Model *model, const Nbody__Job *job);
 typedef struct {
     char *block;
     size_t bytes;
-    size_t shares, rates, processes, running_rates; // offsets; the bands come first
+    size_t component_columns, rates_per_word, rates, processes, process_columns; // offsets; the bands come first
 } GasTables;
 
 // Also fills in model->gas.components, and adds to `notes` what had to be corrected.

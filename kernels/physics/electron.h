@@ -4,29 +4,26 @@
 #include "kernels/physics/gas.h"
 #include "kernels/physics/random.h"
 
-#include <assert.h>
-
 // A flight turns by at most this many radians, so that short series give its path to fp32's precision.
 #define ELECTRON_MAX_TURN 0.5f
 
 // Keeps roots and their reciprocals finite at rest. It is far below the least energy that a table resolves.
 #define ELECTRON_ENERGY_FLOOR 1e-20f
 
+// Names a stream of random numbers: a step's, or one electron's in that step.
+typedef struct {
+    uint32_t low, middle, high;
+} Dice;
+
 // Places and times count from the start of a leg, a short run of trials, which lets fp32 hold them.
 typedef struct {
     Float3 shift, velocity, acceleration;
-    float pull, per_pull;               // the acceleration's length, and its reciprocal
-    float elapsed, left;                // `left` is from the leg's start to the step's end
-    Float3 clearance;                   // no wall is nearer than this along each axis, at the leg's start
-    uint32_t lineage_low, lineage_high; // name its random numbers within the step
-    uint32_t draws;                     // blocks of them that it has used
+    float pull, per_pull; // the acceleration's length, and its reciprocal
+    float elapsed, left;  // `left` is from the leg's start to the step's end
+    Float3 clearance;     // no wall is nearer than this along each axis, at the leg's start
+    Dice dice;
+    uint32_t draws; // the blocks of random numbers that it has used
 } Electron;
-
-// What names the random numbers of all the electrons in a step.
-typedef struct {
-    philox4x32_key_t key;
-    uint32_t step;
-} Dice;
 
 typedef struct {
     uint32_t real, beyond_tables;
@@ -35,7 +32,7 @@ typedef struct {
 // How a trial ends. From TRIAL_AT_STEP_END on, it ends the leg too.
 enum {
     TRIAL_DONE,
-    TRIAL_INELASTIC, // the electron has scattered, and electron_lose_energy comes next
+    TRIAL_INELASTIC, // the electron has scattered in a listed process, and electron_lose_energy comes next
     TRIAL_AT_STEP_END,
     TRIAL_NEAR_WALL, // the flight might touch one, and has not been made
     TRIAL_PAUSED,
@@ -46,15 +43,24 @@ enum {
 enum { FORM_MAGNETIC = 1, FORM_MIXTURE = 2, FORM_WALLS = 4 };
 
 PORTABLE Dice dice_make(uint64_t seed, uint32_t replica, uint64_t step) {
-    Dice dice = {random_stream(seed, replica, 0, 0).key, (uint32_t)step};
-    dice.key.v[1] ^= 0x6a09e667 + (uint32_t)(step >> 32); // apart from every other stream
+    Random random = random_stream(seed, replica, RANDOM_SUBJECT_GAS, step);
+    philox4x32_ctr_t words = random_block(&random);
+    Dice dice = {words.v[0], words.v[1], words.v[2]};
     return dice;
 }
 
-// Seven rounds are the fewest with which Philox passes all of TestU01 (Salmon et al. 2011).
-PORTABLE philox4x32_ctr_t electron_random(const Electron *electron, Dice dice) {
-    philox4x32_ctr_t counter = {{electron->lineage_low, electron->draws, electron->lineage_high, dice.step}};
-    return philox4x32_R(7, counter, dice.key);
+// `lineage` sets an electron apart from the others in its step.
+PORTABLE Dice dice_of_electron(Dice step, uint64_t lineage) {
+    Dice dice = {step.low ^ (uint32_t)lineage, step.middle ^ (uint32_t)(lineage >> 32), step.high};
+    return dice;
+}
+
+// Seven rounds are the fewest with which Philox passes all of TestU01 (Salmon et al. 2011). The key is a constant,
+// which keeps the rounds' keys out of registers.
+PORTABLE philox4x32_ctr_t electron_random(const Electron *electron) {
+    philox4x32_ctr_t counter = {{electron->dice.low, electron->draws, electron->dice.middle, electron->dice.high}};
+    philox4x32_key_t key = {{0x243f6a88, 0x85a308d3}};
+    return philox4x32_R(7, counter, key);
 }
 
 typedef struct {
@@ -90,10 +96,10 @@ PORTABLE FreeFlight electron_fly(const Electron *electron, const Gas *gas, uint3
     return flight;
 }
 
-// How long the electron surely stays below an energy: INFINITY or NaN if that is infinite.
-PORTABLE float electron_time_below(const Electron *electron, const Gas *gas, uint32_t form, float energy,
+// How long the electron surely stays below a ceiling: INFINITY or NaN if that is infinite. `along` is its speed along
+// its acceleration.
+PORTABLE float electron_time_below(const Electron *electron, const Gas *gas, uint32_t form, float energy, float along,
                                    float ceiling) {
-    float along = float3_add_dot(0, electron->velocity, electron->acceleration) * electron->per_pull;
     float gap = ceiling - energy;
     if (!(form & FORM_MAGNETIC))
         return (single_rough_root(MUL_ADD(along, along, gap)) - along) * electron->per_pull;
@@ -107,20 +113,21 @@ PORTABLE float electron_time_below(const Electron *electron, const Gas *gas, uin
 // How long the next flight lasts, and why it ends.
 typedef struct {
     float duration;
-    int32_t band;
+    int32_t row;              // of Gas.bands
     bool collides, ends_step; // neither holds if it is cut at the band's ceiling
 } FlightPlan;
 
 PORTABLE FlightPlan electron_plan(const Electron *electron, const Gas *gas, uint32_t form, uint32_t word) {
     float energy = float3_add_dot(0, electron->velocity, electron->velocity);
-    int32_t band = gas_cell(energy, GAS_BAND_BITS);
-    GasBand bound = {gas->bands[band].half_life, gas->bands[band].ceiling};
+    float along = float3_add_dot(0, electron->velocity, electron->acceleration) * electron->per_pull;
+    int32_t row = 2 * gas_cell(energy, GAS_BAND_BITS) + (int32_t)(single_bits(along) >> 31);
+    GasBand bound = {gas->bands[row].half_life, gas->bands[row].ceiling};
     float free_time = single_halvings(word) * bound.half_life, left = electron->left - electron->elapsed;
-    float longest = electron_time_below(electron, gas, form, energy, bound.ceiling);
+    float longest = electron_time_below(electron, gas, form, energy, along, bound.ceiling);
     if (form & FORM_MAGNETIC)
         longest = single_min(longest, gas->longest_flight);
     longest = single_min(longest, left);
-    FlightPlan plan = {single_min(free_time, longest), band, free_time < longest, false};
+    FlightPlan plan = {single_min(free_time, longest), row, free_time < longest, false};
     plan.ends_step = !(plan.duration < left);
     return plan;
 }
@@ -132,12 +139,10 @@ PORTABLE bool flight_is_clear(const FreeFlight *flight, const Electron *electron
            !(single_max(fabsf(from.z), fabsf(to.z)) + flight->bulge > room.z);
 }
 
-// The component that a trial from this band meets.
-PORTABLE int32_t gas_pick_component(const Gas *gas, int32_t band, uint32_t word) {
-    static_assert(GAS_MAX_COMPONENTS == 8, "three halvings find it");
-    int32_t index = 4 * (word > gas->shares[band * GAS_MAX_COMPONENTS + 3].last_word);
-    index += 2 * (word > gas->shares[band * GAS_MAX_COMPONENTS + index + 1].last_word);
-    return index + (word > gas->shares[band * GAS_MAX_COMPONENTS + index].last_word);
+// The component that a trial from this row meets. It leaves the word's top bit for another use.
+PORTABLE int32_t gas_pick_component(const Gas *gas, int32_t row, uint32_t word) {
+    return (int32_t)gas_choose(gas->component_columns, row * GAS_MAX_COMPONENTS, word % GAS_MAX_COMPONENTS,
+                               single_magnitude(word));
 }
 
 // Scatters isotropically in the frame of the centre of mass. `energy` is that of the relative motion.
@@ -153,13 +158,14 @@ PORTABLE Float3 electron_scatter(Float3 molecule, Float3 relative, float recoil,
 typedef struct {
     int32_t cell; // in Gas.rates
     float draw;
+    uint32_t word; // a random one
 } Impact;
 
 // Makes a flight and the collision, real or null, that ends it. It has no branch, so that a CPU can make several side
 // by side; for the same reason it takes an electron that is not live, and leaves that as it is.
-PORTABLE uint32_t electron_trial(Electron *electron, const Gas *gas, uint32_t form, Dice dice, bool is_live,
-                                 Impact *impact, CollisionCount *count) {
-    philox4x32_ctr_t words = electron_random(electron, dice);
+PORTABLE uint32_t electron_trial(Electron *electron, const Gas *gas, uint32_t form, bool is_live, Impact *impact,
+                                 CollisionCount *count) {
+    philox4x32_ctr_t words = electron_random(electron);
     FlightPlan plan = electron_plan(electron, gas, form, words.v[0]);
     FreeFlight flight = electron_fly(electron, gas, form, single_select(is_live, plan.duration, 0));
     bool is_clear = !(form & FORM_WALLS) || flight_is_clear(&flight, electron);
@@ -168,27 +174,27 @@ PORTABLE uint32_t electron_trial(Electron *electron, const Gas *gas, uint32_t fo
     electron->elapsed += single_select(is_clear, flight.duration, 0);
     Float3 velocity = float3_select(is_clear, flight.velocity, electron->velocity);
 
-    int32_t index = form & FORM_MIXTURE ? gas_pick_component(gas, plan.band, words.v[3]) : 0;
+    int32_t index = form & FORM_MIXTURE ? gas_pick_component(gas, plan.row, words.v[3]) : 0;
     float rate_per_word = form & FORM_MIXTURE
-                              ? gas->shares[plan.band * GAS_MAX_COMPONENTS + index].rate_per_word
-                              : single_rough_ratio((float)(M_LN2 / GAS_DRAW_WORDS), gas->bands[plan.band].half_life);
+                              ? gas->rates_per_word[plan.row * GAS_MAX_COMPONENTS + index]
+                              : single_rough_ratio((float)(M_LN2 / GAS_DRAW_WORDS), gas->bands[plan.row].half_life);
     // A molecule is hundreds of times slower than an electron, so only the variance of its velocity has any effect.
     // Each component is therefore plus or minus the thermal speed, which also keeps the relative speed bounded.
-    float speed = gas->components[index].thermal_speed;
-    Float3 molecule = float3_make(single_signed(speed, words.v[0] << 31), single_signed(speed, words.v[0] << 30),
-                                  single_signed(speed, words.v[0] << 29));
+    float speed = gas->molecules[index].thermal_speed;
+    Float3 molecule = float3_make(single_signed(speed, words.v[0]), single_signed(speed, words.v[1]),
+                                  single_signed(speed, words.v[3]));
     Float3 relative = float3_add_scaled(velocity, -1, molecule);
     float energy = float3_add_dot(ELECTRON_ENERGY_FLOOR, relative, relative);
     impact->cell = index * GAS_BINS + gas_cell(energy, GAS_BIN_BITS);
-    impact->draw = (float)(int32_t)(words.v[1] >> 1) * rate_per_word;
-    GasRates rates = {gas->rates[impact->cell].inelastic, gas->rates[impact->cell].total};
+    impact->draw = single_magnitude(words.v[1]) * rate_per_word;
+    impact->word = words.v[3];
+    GasRates rates = {gas->rates[impact->cell].listed, gas->rates[impact->cell].total};
 
     bool is_real = is_live & is_clear & plan.collides & (impact->draw < rates.total);
-    bool is_inelastic = is_real & (impact->draw < rates.inelastic);
-    Float3 scattered = electron_scatter(molecule, relative, gas->components[index].recoil, energy, words.v[2]);
+    bool is_inelastic = is_real & (impact->draw < rates.listed);
+    Float3 scattered = electron_scatter(molecule, relative, gas->molecules[index].recoil, energy, words.v[2]);
     electron->velocity = float3_select(is_real, scattered, velocity);
     count->real += is_real;
-    count->beyond_tables += is_real & !is_inelastic & (energy > gas->components[index].table_end);
     uint32_t end = word_select(plan.ends_step, TRIAL_AT_STEP_END, TRIAL_DONE);
     end = word_select(is_inelastic, TRIAL_INELASTIC, end);
     return word_select(is_clear, end, TRIAL_NEAR_WALL);
@@ -197,22 +203,17 @@ PORTABLE uint32_t electron_trial(Electron *electron, const Gas *gas, uint32_t fo
 // Finishes an inelastic collision. If the threshold lies in the electron's bin and above its energy, that was elastic.
 PORTABLE uint32_t electron_lose_energy(Float3 *velocity, const Gas *gas, Impact impact, CollisionCount *count) {
     const GasComponent *component = &gas->components[(uint32_t)impact.cell / GAS_BINS];
-    uint32_t chosen = 0, candidates = component->process_count;
-    const float *running =
-        gas->running_rates + (component->first_process * GAS_BINS + (uint32_t)impact.cell % GAS_BINS * candidates);
-    while (candidates > 1) {
-        uint32_t half = candidates / 2;
-        chosen += running[chosen + half - 1] <= impact.draw ? half : 0;
-        candidates -= half;
-    }
-    chosen += component->first_process;
+    // The word has picked the component and a sign. Times the golden ratio, it is even over what those leave of it.
+    uint32_t columns = component->process_count, own = (uint32_t)((uint64_t)(impact.word * 0x9e3779b9) * columns >> 32);
+    uint32_t first = component->first_process * GAS_BINS + (uint32_t)impact.cell % GAS_BINS * columns;
+    uint32_t chosen = component->first_process + gas_choose(gas->process_columns, (int32_t)first, own, impact.draw);
     GasProcess process = gas->processes[chosen];
     float energy = float3_add_dot(ELECTRON_ENERGY_FLOOR, *velocity, *velocity);
     if (!(energy > process.loss))
         return TRIAL_DONE;
     count->beyond_tables += energy > process.table_end;
     *velocity = float3_scale(*velocity, single_rough_root(single_rough_ratio(energy - process.loss, energy)));
-    return process.kind == PROCESS_EXCITATION ? (uint32_t)TRIAL_DONE : TRIAL_PROCESS + chosen;
+    return process.kind == PROCESS_LOSS ? (uint32_t)TRIAL_DONE : TRIAL_PROCESS + chosen;
 }
 
 // The electron that a process frees. After an ionisation, its energy is taken from the one that caused it.
@@ -221,8 +222,8 @@ typedef struct {
     uint64_t lineage;
 } Secondary;
 
-PORTABLE Secondary electron_release(Electron *electron, GasProcess process, Dice dice) {
-    philox4x32_ctr_t words = electron_random(electron, dice);
+PORTABLE Secondary electron_release(Electron *electron, GasProcess process) {
+    philox4x32_ctr_t words = electron_random(electron);
     electron->draws++;
     float energy = process.secondary;
     if (process.kind == PROCESS_IONIZATION) {

@@ -1,7 +1,8 @@
 // A gas as tables that a device can read. An energy is held as the electron's squared speed, in m2/s2.
 //
 // Collision rates are constant within narrow bins of energy, which the bits of a float number directly. Bands of bins
-// give the null-collision method a trial rate that is close to the real one at every energy.
+// give the null-collision method a trial rate that is close to the real one at every energy. Each band has two rows,
+// since an electron that the field is slowing down needs a lower rate than one that it is speeding up.
 #pragma once
 
 #include "kernels/physics/single.h"
@@ -15,6 +16,7 @@ enum {
     GAS_BAND_BITS = 4, // the same
     GAS_BINS = GAS_OCTAVES << GAS_BIN_BITS,
     GAS_BANDS = GAS_OCTAVES << GAS_BAND_BITS,
+    GAS_BAND_ROWS = 2 * GAS_BANDS, // the second of each pair is for slowing down
 };
 
 // The bin or the band of an energy, whatever its bits.
@@ -25,26 +27,33 @@ PORTABLE int32_t gas_cell(float energy, int bits) {
     return cell > 0 ? cell : 0;
 }
 
-// The values that the draw which decides a collision can take.
+// The draw that decides a collision is the single_magnitude of a word, so at most this.
 #define GAS_DRAW_WORDS 0x1p31
 
-// For a flight that starts in this band.
+// For a flight that starts in this row of a band.
 typedef struct __attribute__((aligned(8))) {
     float half_life; // ln 2 / the trial rate
     float ceiling;   // the energy up to which that rate bounds the real one; a flight ends if it gets there
 } GasBand;
 
-// One component's part of a band's trials. Trials are dealt by a random word.
 typedef struct __attribute__((aligned(8))) {
-    uint32_t last_word;
-    float rate_per_word; // this part of the trial rate, over GAS_DRAW_WORDS
-} GasShare;
-
-typedef struct __attribute__((aligned(8))) {
-    float inelastic, total;
+    float listed; // of the collisions that are a GasProcess: all but the elastic ones within their table
+    float total;
 } GasRates;
 
-typedef enum { PROCESS_ATTACHMENT, PROCESS_IONIZATION, PROCESS_PENNING, PROCESS_EXCITATION } ProcessKind;
+// Walker's alias method makes a weighted choice with one look-up. Each option has a column, and one is taken at random.
+// A draw from 0 to the sum of the weights then picks the column's own option, or its alias.
+typedef struct __attribute__((aligned(8))) {
+    float own_below;
+    uint32_t alias;
+} GasColumn;
+
+PORTABLE uint32_t gas_choose(const GasColumn *columns, int32_t first, uint32_t own, float draw) {
+    int32_t at = first + (int32_t)own;
+    return word_select(draw < columns[at].own_below, own, columns[at].alias);
+}
+
+typedef enum { PROCESS_ATTACHMENT, PROCESS_IONIZATION, PROCESS_PENNING, PROCESS_LOSS } ProcessKind;
 
 typedef struct __attribute__((aligned(16))) {
     uint32_t kind;
@@ -53,10 +62,13 @@ typedef struct __attribute__((aligned(16))) {
     float secondary; // of an ionisation: Opal's energy, or 0 for equal sharing. Of Penning transfer: the new electron's
 } GasProcess;
 
-typedef struct __attribute__((aligned(16))) {
+typedef struct __attribute__((aligned(8))) {
     float recoil;        // the electron's share of the mass in a collision
-    float thermal_speed; // RMS of a molecule along one axis
-    float table_end;     // of the elastic cross section
+    float thermal_speed; // RMS along one axis
+} GasMolecule;
+
+// Its last process is elastic scattering past the end of that table, which loses nothing but is counted.
+typedef struct __attribute__((aligned(8))) {
     uint32_t first_process, process_count;
 } GasComponent;
 
@@ -65,13 +77,14 @@ typedef struct __attribute__((aligned(16))) {
 typedef struct {
     uint32_t component_count; // 0 if the job has no gas
     GasComponent components[GAS_MAX_COMPONENTS];
+    GasMolecule molecules[GAS_MAX_COMPONENTS];
     const GasBand *bands;
-    const GasShare *shares; // GAS_MAX_COMPONENTS for each band
-    const GasRates *rates;  // by component, then bin
+    // Both have GAS_MAX_COMPONENTS entries for each row of `bands`.
+    const GasColumn *component_columns; // which one a trial meets, by weights that sum to GAS_DRAW_WORDS
+    const float *rates_per_word;        // its part of the trial rate, over GAS_DRAW_WORDS
+    const GasRates *rates;              // by component, then bin
     const GasProcess *processes;
-    // The inelastic rates, each summed with those before it: by component, then bin, then process. Rare kinds come
-    // first, where floats and the random number have most resolution.
-    const float *running_rates;
+    const GasColumn *process_columns; // by component, bin and process, with weights that sum to GasRates.listed
 
     uint32_t form;        // of its trials
     Float3 gyration;      // charge / mass times the magnetic field

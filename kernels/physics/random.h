@@ -7,12 +7,18 @@
 #ifdef __CUDACC__
 #define R123_CUDA_DEVICE __host__ __device__
 #endif
+#ifdef __CUDA_ARCH__ // a 64-bit product costs an idle addition
+#define R123_USE_64BIT 0
+#define R123_USE_MULHILO32_MULHI_INTRIN 1
+#define R123_MULHILO32_MULHI_INTRIN __umulhi
+#endif
 #include <Random123/philox.h>
 
 // Subjects and steps have 48 bits. Particle ids and real steps use the lower 47.
 #define RANDOM_SUBJECT_SOURCE (UINT64_C(1) << 47) // plus the emission's index within its step
 #define RANDOM_SUBJECT_LIMIT ((UINT64_C(1) << 48) - 1)
 #define RANDOM_SUBJECT_RESAMPLE (RANDOM_SUBJECT_LIMIT - 1)
+#define RANDOM_SUBJECT_GAS (RANDOM_SUBJECT_LIMIT - 2)
 #define RANDOM_STEP_START (UINT64_C(1) << 47) // the initial shapes
 
 typedef struct {

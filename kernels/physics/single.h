@@ -133,12 +133,17 @@ PORTABLE float single_root(float x) {
 #endif
 }
 
-// Strictly between 0 and 1, from the top 23 bits of a word.
-PORTABLE float single_uniform(uint32_t word) {
-    return single_from_bits(0x3f800000 | word >> 9) - (1 - 0x1p-24f);
+// From 0 to 2^31. It says nothing of the word's top bit, which is left for single_signed.
+PORTABLE float single_magnitude(uint32_t word) {
+    return fabsf((float)(int32_t)word);
 }
 
-// An exponential deviate with mean 1 / ln 2, from the top 23 bits of a word.
+// Above 0, and at most 1.
+PORTABLE float single_uniform(uint32_t word) {
+    return MUL_ADD(single_magnitude(word), 0x1p-31f, 0x1p-32f);
+}
+
+// An exponential deviate with mean 1 / ln 2.
 PORTABLE float single_halvings(uint32_t word) {
     float uniform = single_uniform(word);
 #ifdef __CUDA_ARCH__
@@ -154,17 +159,17 @@ PORTABLE float single_halvings(uint32_t word) {
 #endif
 }
 
-// An isotropic direction from one word. Its length is 1 to within 1e-5.
+// An isotropic direction: the word's place on a spiral of 65,536 turns from pole to pole. Its length is 1 within 1e-5.
 PORTABLE Float3 single_direction(uint32_t word) {
-    float z = MUL_ADD(single_from_bits(0x3f800040 | (word >> 16) << 7), 2.0f, -3.0f);
-    float across = single_rough_root(MUL_ADD(-z, z, 1.0f));
-    float angle = (single_from_bits(0x3f800080 | (word & 0xfffe) << 7) - 1.5f) * (float)M_PI; // half a turn, about 0
+    float z = (float)(int32_t)word * 0x1p-31f, across = single_rough_root(MUL_ADD(-z, z, 1.0f));
 #ifdef __CUDA_ARCH__
-    float sine = __sinf(angle), cosine = __cosf(angle);
+    float angle = (float)(int32_t)(word << 16) * (float)(M_PI * 0x1p-31);
+    return float3_make(across * __cosf(angle), across * __sinf(angle), z);
 #else
-    float q = angle * angle;
+    // The series serve for half a turn, and one bit mirrors that.
+    float angle = (float)(int32_t)(word << 17 | 1 << 16) * (float)(M_PI * 0x1p-32), q = angle * angle;
     float sine = angle * (1 - q * (1.0f / 6 - q * (1.0f / 120 - q * (1.0f / 5040 - q * (1.0f / 362880)))));
     float cosine = 1 - q * (1.0f / 2 - q * (1.0f / 24 - q * (1.0f / 720 - q * (1.0f / 40320 - q * (1.0f / 3628800)))));
+    return float3_make(single_signed(across, word << 16) * cosine, across * sine, z);
 #endif
-    return float3_make(single_signed(across, word << 31) * cosine, across * sine, z);
 }

@@ -8,9 +8,8 @@
 #include "kernels/step/sources.h"
 #include "kernels/step/tiles.h"
 
-// A group makes this many rounds of trials in one step of one launch, which is some 50 ms. Ending a leg is worth
-// several.
-enum { FLIGHT_ROUNDS = HANDS == 1 ? 1 << 16 : 1 << 18, ROUNDS_PER_SERVICE = 2 };
+// A group makes this many rounds of trials in one step of one launch, which is some 50 ms.
+enum { FLIGHT_ROUNDS = HANDS == 1 ? 1 << 17 : 1 << 18 };
 
 // One group's progress through a pass.
 typedef struct {
@@ -71,10 +70,10 @@ TEAM_FUNCTION bool pass_run(Team team, const Swarm *swarm, Pass *pass, uint32_t 
         for (uint32_t hand = 0; hand < HANDS; hand++)
             if (HANDS == 1 || hands.stop[hand] != TRIAL_DONE)
                 pass_serve(team, swarm, pass, &hands, hand, *rounds >= FLIGHT_ROUNDS, count);
-        uint32_t made = hands_run(&hands, &swarm->model->gas, swarm->dice, count);
+        uint32_t made = hands_run(&hands, &swarm->model->gas, count);
         if (made == 0)
             break;
-        *rounds += made + ROUNDS_PER_SERVICE;
+        *rounds += made + SERVICE_ROUNDS;
     }
     while (pass->next < pass->end)
         pass->leaves_work |= pass_look(team, swarm, pass) != NO_WORK;

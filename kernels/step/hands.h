@@ -6,7 +6,13 @@
 #include "kernels/physics/electron.h"
 #include "kernels/step/queue.h"
 
+#include <assert.h>
+#include <strings.h>
+
 enum { HANDS = GROUP_LANES == 1 ? 16 : 1 };
+
+// What it costs to end legs and start others, whether one or all, in rounds of trials.
+enum { SERVICE_ROUNDS = HANDS == 1 ? 7 : 1 };
 
 // A leg ends when the electron's draws reach a multiple of this.
 enum { LEG_DRAWS = 1024 };
@@ -18,7 +24,7 @@ typedef struct {
 typedef struct {
     HandVectors shift, velocity, acceleration, clearance;
     float pull[HANDS], per_pull[HANDS], elapsed[HANDS], left[HANDS];
-    uint32_t lineage_low[HANDS], lineage_high[HANDS], draws[HANDS];
+    uint32_t dice_low[HANDS], dice_middle[HANDS], dice_high[HANDS], draws[HANDS];
     uint32_t number[HANDS]; // of the traveller, or NO_WORK
     uint32_t stop[HANDS];   // TRIAL_DONE while it flies
 } Hands;
@@ -42,8 +48,7 @@ PORTABLE Electron hands_get(const Hands *hands, uint32_t hand) {
                          hands->elapsed[hand],
                          hands->left[hand],
                          hand_vector(&hands->clearance, hand),
-                         hands->lineage_low[hand],
-                         hands->lineage_high[hand],
+                         {hands->dice_low[hand], hands->dice_middle[hand], hands->dice_high[hand]},
                          hands->draws[hand]};
     return electron;
 }
@@ -63,8 +68,9 @@ PORTABLE void hands_take(Hands *hands, uint32_t hand, Electron electron) {
     hands->pull[hand] = electron.pull;
     hands->per_pull[hand] = electron.per_pull;
     hands->left[hand] = electron.left;
-    hands->lineage_low[hand] = electron.lineage_low;
-    hands->lineage_high[hand] = electron.lineage_high;
+    hands->dice_low[hand] = electron.dice.low;
+    hands->dice_middle[hand] = electron.dice.middle;
+    hands->dice_high[hand] = electron.dice.high;
     hands->stop[hand] = TRIAL_DONE;
 }
 
@@ -87,68 +93,71 @@ TEAM_FUNCTION uint32_t hands_flying(const Hands *hands) {
     return flying;
 }
 
-// One trial for each electron that flies.
-PORTABLE void hands_round(Hands *hands, const Gas *gas, uint32_t form, Dice dice, CollisionCount *count) {
+// One trial for each electron that flies. A lane with one hand calls it only if that does.
+PORTABLE void hands_round(Hands *hands, const Gas *gas, uint32_t form, CollisionCount *count) {
     int32_t cells[HANDS];
     float draws[HANDS];
-    uint32_t inelastic = 0;
+    uint32_t words[HANDS], inelastic = 0; // a bit for each hand
     CollisionCount made = {0, 0};
     INDEPENDENT_ITERATIONS
     for (uint32_t hand = 0; hand < HANDS; hand++) {
         Electron electron = hands_get(hands, hand);
-        uint32_t before = hands->stop[hand];
+        uint32_t before = HANDS == 1 ? (uint32_t)TRIAL_DONE : hands->stop[hand];
         Impact impact;
-        uint32_t stop = electron_trial(&electron, gas, form, dice, before == TRIAL_DONE, &impact, &made);
+        uint32_t stop = electron_trial(&electron, gas, form, before == TRIAL_DONE, &impact, &made);
         stop = word_select((stop | electron.draws % LEG_DRAWS) == 0, TRIAL_PAUSED, stop);
         stop = word_select(before == TRIAL_DONE, stop, before);
         hands_update(hands, hand, &electron);
         hands->stop[hand] = stop;
         cells[hand] = impact.cell;
         draws[hand] = impact.draw;
-        inelastic += stop == TRIAL_INELASTIC;
+        words[hand] = impact.word;
+        inelastic |= (uint32_t)(stop == TRIAL_INELASTIC) << hand;
     }
     count->real += made.real;
-    count->beyond_tables += made.beyond_tables;
-    for (uint32_t hand = 0; hand < HANDS && inelastic > 0; hand++) {
-        if (hands->stop[hand] != TRIAL_INELASTIC)
-            continue;
+    for (; inelastic != 0; inelastic &= inelastic - 1) {
+        uint32_t hand = HANDS == 1 ? 0 : (uint32_t)ffs((int)inelastic) - 1;
         Float3 velocity = hand_vector(&hands->velocity, hand);
-        Impact impact = {cells[hand], draws[hand]};
+        Impact impact = {cells[hand], draws[hand], words[hand]};
         hands->stop[hand] = electron_lose_energy(&velocity, gas, impact, count);
         hand_set_vector(&hands->velocity, hand, velocity);
-        inelastic--;
     }
 }
 
-// Makes rounds until a good part of the electrons have stopped, since on a GPU ending one leg costs as much as ending
-// all. Gives the number of rounds.
-TEAM_FUNCTION uint32_t hands_run_form(Hands *hands, const Gas *gas, uint32_t form, Dice dice, CollisionCount *count) {
-    uint32_t flying = hands_flying(hands), enough = flying * 3 / 4, rounds = 0;
-    for (; flying > enough; rounds++) {
-        hands_round(hands, gas, form, dice, count);
+// Makes rounds until the electrons that have stopped have sat out as many trials as serving them will cost, which makes
+// the sum of the two least. Gives the number of rounds.
+TEAM_FUNCTION uint32_t hands_run_form(Hands *hands, const Gas *gas, uint32_t form, CollisionCount *count) {
+    enum { ROUNDS_PER_COUNT = HANDS == 1 ? 2 : 1 };
+    uint32_t started = hands_flying(hands), flying = started, rounds = 0;
+    for (uint32_t missed = 0; flying > 0 && missed < SERVICE_ROUNDS * started; rounds += ROUNDS_PER_COUNT) {
+        GPU_UNROLLED
+        for (uint32_t i = 0; i < ROUNDS_PER_COUNT; i++)
+            if (HANDS > 1 || hands->stop[0] == TRIAL_DONE)
+                hands_round(hands, gas, form, count);
         flying = hands_flying(hands);
+        missed += ROUNDS_PER_COUNT * (started - flying);
     }
     return rounds;
 }
 
-TEAM_FUNCTION uint32_t hands_run(Hands *hands, const Gas *gas, Dice dice, CollisionCount *count) {
+TEAM_FUNCTION uint32_t hands_run(Hands *hands, const Gas *gas, CollisionCount *count) {
     static_assert((FORM_MAGNETIC | FORM_MIXTURE | FORM_WALLS) == 7, "each form is built by itself");
     switch (gas->form) {
     case 0:
-        return hands_run_form(hands, gas, 0, dice, count);
+        return hands_run_form(hands, gas, 0, count);
     case 1:
-        return hands_run_form(hands, gas, 1, dice, count);
+        return hands_run_form(hands, gas, 1, count);
     case 2:
-        return hands_run_form(hands, gas, 2, dice, count);
+        return hands_run_form(hands, gas, 2, count);
     case 3:
-        return hands_run_form(hands, gas, 3, dice, count);
+        return hands_run_form(hands, gas, 3, count);
     case 4:
-        return hands_run_form(hands, gas, 4, dice, count);
+        return hands_run_form(hands, gas, 4, count);
     case 5:
-        return hands_run_form(hands, gas, 5, dice, count);
+        return hands_run_form(hands, gas, 5, count);
     case 6:
-        return hands_run_form(hands, gas, 6, dice, count);
+        return hands_run_form(hands, gas, 6, count);
     default:
-        return hands_run_form(hands, gas, 7, dice, count);
+        return hands_run_form(hands, gas, 7, count);
     }
 }

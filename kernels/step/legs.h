@@ -82,8 +82,7 @@ TEAM_FUNCTION Electron leg_begin(const Swarm *swarm, uint32_t number) {
     electron.clearance = float3_make(0, 0, 0);
     if (model->walls.count > 0)
         electron.clearance = walls_clearance(&model->walls, vector_load(particle->position));
-    electron.lineage_low = (uint32_t)particle->id;
-    electron.lineage_high = (uint32_t)(particle->id >> 32);
+    electron.dice = dice_of_electron(swarm->dice, particle->id);
     electron.draws = *traveller.fate - FATE_FLYING;
     return electron;
 }
@@ -109,7 +108,7 @@ TEAM_FUNCTION void leg_land(Electron *electron, Landing *landing) {
 TEAM_FUNCTION uint32_t leg_pass_wall(const Swarm *swarm, Electron *electron, Landing *landing, CollisionCount *count) {
     const Model *model = swarm->model;
     const Gas *gas = &model->gas;
-    FlightPlan plan = electron_plan(electron, gas, gas->form, electron_random(electron, swarm->dice).v[0]);
+    FlightPlan plan = electron_plan(electron, gas, gas->form, electron_random(electron).v[0]);
     FreeFlight free = electron_fly(electron, gas, gas->form, plan.duration);
     Motion end = {vector_add(landing->motion.position, float3_widen(free.shift)), float3_widen(free.velocity)};
     Flight flight = {landing->motion, end, free.duration};
@@ -120,7 +119,7 @@ TEAM_FUNCTION uint32_t leg_pass_wall(const Swarm *swarm, Electron *electron, Lan
                         vector_dot(flight.start.velocity, normal) <= 0;
     if (!crossing.wall || lies_on_wall) {
         Impact impact;
-        uint32_t stop = electron_trial(electron, gas, gas->form & ~FORM_WALLS, swarm->dice, true, &impact, count);
+        uint32_t stop = electron_trial(electron, gas, gas->form & ~FORM_WALLS, true, &impact, count);
         if (stop == TRIAL_INELASTIC)
             stop = electron_lose_energy(&electron->velocity, gas, impact, count);
         leg_land(electron, landing);
@@ -173,7 +172,7 @@ TEAM_FUNCTION uint32_t leg_react(const Swarm *swarm, uint32_t number, Electron *
     if (process.kind == PROCESS_ATTACHMENT) {
         landing->fate = FATE_REMOVED;
     } else {
-        Secondary secondary = electron_release(electron, process, swarm->dice);
+        Secondary secondary = electron_release(electron, process);
         landing->motion.velocity = float3_widen(electron->velocity);
         start.motion.velocity = float3_widen(secondary.velocity);
         newborn = leg_give_birth(swarm, number, gas->electron, &start, secondary.lineage);

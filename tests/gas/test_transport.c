@@ -32,8 +32,8 @@ static void with_no_field_a_swarm_takes_the_temperature_of_the_gas(void **state 
     const double speeds[] = {0, 1e6};
     for (size_t i = 0; i < G_N_ELEMENTS(speeds); i++) {
         g_autoptr(Run) run = run_job(suite_device, NULL,
-                                     "{seed: 1, time: {step: 0.2 ns, end: 20 ns}, interaction: {law: none}, gas: %s,"
-                                     " particles: [{species: electron, count: 2000, velocity: [%g, 0, 0]}],"
+                                     "{seed: 1, time: {step: 0.2 ns, end: 40 ns}, interaction: {law: none}, gas: %s,"
+                                     " particles: [{species: electron, count: 6000, velocity: [%g, 0, 0]}],"
                                      " output: {swarm_after: 8 ns}}",
                                      MODEL_GAS(Spheres, 300, ""), speeds[i]);
         assert_done(run);
