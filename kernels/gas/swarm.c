@@ -54,7 +54,8 @@ bool swarm_history_is_sound(const SwarmHistory *history) {
            history->steps <= (uint64_t)SWARM_BLOCKS << history->merges;
 }
 
-// Neighbouring blocks may be correlated, so their covariances count too, for as long as they are positive (Geyer 1992).
+// Neighbouring blocks may be correlated, so their covariances count too, up to the first that is not positive. Leaving
+// that one out would keep the noise of one sign only.
 static double standard_error(const SwarmHistory *history, int quantity, double mean, double weight) {
     double residuals[SWARM_BLOCKS], squared_weights = 0;
     for (int i = 0; i < SWARM_BLOCKS; i++) {
@@ -68,10 +69,10 @@ static double standard_error(const SwarmHistory *history, int quantity, double m
         double covariance = 0;
         for (int i = lag; i < SWARM_BLOCKS; i++)
             covariance += residuals[i] * residuals[i - lag];
+        variance += lag == 0 ? covariance : 2 * fmax(covariance, -variance / 4);
+        terms += lag == 0 ? 1 : 2;
         if (covariance <= 0)
             break;
-        variance += lag == 0 ? covariance : 2 * covariance;
-        terms += lag == 0 ? 1 : 2;
     }
     // Each term is short by the variance of the mean that was subtracted.
     return history->steps > 1 ? sqrt(variance / (1 - terms / blocks)) : NAN;
