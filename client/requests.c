@@ -1,5 +1,6 @@
 #include "client/requests.h"
 
+#include "client/input/file_names.h"
 #include "client/input/job_file.h"
 #include "client/signals.h"
 

@@ -1,5 +1,6 @@
 #include "client/slurm.h"
 
+#include "client/input/file_names.h"
 #include "client/input/job_file.h"
 #include "client/local_run.h"
 #include "client/output/inputs.h"

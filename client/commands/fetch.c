@@ -1,6 +1,6 @@
 // fetch: one job into a result folder, or several into a sweep's folder.
 #include "client/commands/commands.h"
-#include "client/input/job_file.h"
+#include "client/input/file_names.h"
 #include "client/output/sweep.h"
 #include "client/output/terminal.h"
 #include "client/run.h"

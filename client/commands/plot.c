@@ -1,24 +1,23 @@
 // plot: pictures of a result folder or of a sweep.
 #include "client/commands/commands.h"
-#include "client/input/job_yaml.h"
+#include "client/input/job_file.h"
 #include "client/output/sweep.h"
 #include "client/plot/plots.h"
+#include "client/requests.h"
 
 static PlotFunction *const plots[] = {plot_series, plot_density, plot_gain, plot_signal};
 
 static bool plot_results(const char *folder, const Options *options, Gallery *gallery, GError **error) {
     g_autofree char *path = g_build_filename(folder, "job.yaml", NULL);
-    g_autofree char *text = NULL;
-    size_t size;
-    if (!g_file_get_contents(path, &text, &size, NULL))
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return refuse(error, NBODY_ERROR_INPUT, "%s is not a result folder: it has no job.yaml or sweep.json", folder);
     if (options->result || options->against)
         return refuse(error, NBODY_ERROR_INPUT, "--result and --against are for a sweep, and %s holds one job", folder);
-    g_autoptr(JobDraft) draft = job_draft_parse(text, size, path, error);
-    if (!draft || !job_draft_resolve(draft, error))
+    g_autoptr(Nbody__Job) job = job_file_load_without_rows(path, error);
+    if (!job)
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(plots); i++)
-        if (!plots[i](folder, draft->job, gallery, error))
+        if (!plots[i](folder, job, gallery, error))
             return false;
     return gallery->paths->len > 0 || refuse(error, NBODY_ERROR_FAILED, "%s holds nothing to draw yet", folder);
 }

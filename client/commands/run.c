@@ -1,5 +1,6 @@
 // run: a job on the shared daemon or on a private one, with its results written as they arrive.
 #include "client/commands/commands.h"
+#include "client/input/file_names.h"
 #include "client/input/job_file.h"
 #include "client/local_run.h"
 #include "client/output/terminal.h"

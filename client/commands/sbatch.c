@@ -1,5 +1,6 @@
 // sbatch, and the task that it has Slurm run.
 #include "client/commands/commands.h"
+#include "client/input/file_names.h"
 #include "client/input/job_file.h"
 #include "client/local_run.h"
 #include "client/output/terminal.h"

@@ -1,5 +1,6 @@
 #include "client/input/job_file.h"
 
+#include "client/input/file_names.h"
 #include "client/input/job_yaml.h"
 #include "client/input/lxcat.h"
 #include "client/input/particle_file.h"
@@ -10,7 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_JOB_BYTES = 4 << 20, MAX_FILE_NAME_CHARACTERS = 60, MAX_CSV_INPUT_ROWS = 100000 };
+enum { MAX_JOB_BYTES = 4 << 20 };
 
 // What was last read from particle files, which the members of a sweep mostly share.
 typedef struct {
@@ -22,12 +23,24 @@ typedef struct {
     GHashTable *gases; // GasComponents as read, by file, name and database
 } Inputs;
 
+static Inputs inputs_beside(const char *job_path) {
+    return (Inputs){g_path_get_dirname(job_path),
+                    .gases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, message_free)};
+}
+
 static void inputs_forget(Inputs *inputs) {
     g_clear_pointer(&inputs->before, message_free);
     g_clear_pointer(&inputs->after, message_free);
     g_clear_pointer(&inputs->rows, g_bytes_unref);
     g_clear_pointer(&inputs->lines, g_free);
 }
+
+static void inputs_clear(Inputs *inputs) {
+    inputs_forget(inputs);
+    g_hash_table_unref(inputs->gases);
+    g_free(inputs->folder);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inputs, inputs_clear)
 
 static char *input_path(const Inputs *inputs, const char *file) {
     if (g_str_has_prefix(file, "~/"))
@@ -241,14 +254,6 @@ static bool add_members(GPtrArray *jobs, const JobDraft *base, char **sweeps, In
     return true;
 }
 
-static char *stem_of(const char *path) {
-    char *stem = g_path_get_basename(path);
-    char *dot = strrchr(stem, '.');
-    if (dot && dot != stem)
-        *dot = 0;
-    return stem;
-}
-
 static JobDraft *read_draft(const char *path, GError **error) {
     bool is_stdin = g_str_equal(path, "-");
     const char *origin = is_stdin ? "standard input" : path;
@@ -267,7 +272,7 @@ static JobDraft *read_draft(const char *path, GError **error) {
     }
     JobDraft *draft = job_draft_parse(text->str, text->len, origin, error);
     if (draft && !draft->job->name && !is_stdin) {
-        g_autofree char *stem = stem_of(path);
+        g_autofree char *stem = file_stem(path);
         draft->job->name = g_utf8_make_valid(stem, -1);
     }
     return draft;
@@ -277,66 +282,14 @@ GPtrArray *job_file_load(const char *path, char **settings, char **sweeps, GErro
     g_autoptr(JobDraft) base = read_draft(path, error);
     if (!base || !apply_settings(base, settings, error))
         return NULL;
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autoptr(GHashTable) gases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, message_free);
-    Inputs inputs = {.folder = folder, .gases = gases};
+    g_auto(Inputs) inputs = inputs_beside(path);
     g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func(loaded_job_free);
-    bool loaded = add_members(jobs, base, sweeps, &inputs, error);
-    inputs_forget(&inputs);
-    return loaded ? g_steal_pointer(&jobs) : NULL;
+    return add_members(jobs, base, sweeps, &inputs, error) ? g_steal_pointer(&jobs) : NULL;
 }
 
-char *file_name_from(const char *name) {
-    g_autofree char *valid = g_utf8_make_valid(name, -1);
-    GString *safe = g_string_new(NULL);
-    const char *at = valid;
-    for (int i = 0; *at && i < MAX_FILE_NAME_CHARACTERS; i++, at = g_utf8_next_char(at)) {
-        gunichar c = g_utf8_get_char(at);
-        bool is_kept = g_unichar_isalnum(c) || (i > 0 && c < 128 && strchr(".+-=", (int)c));
-        g_string_append_unichar(safe, is_kept ? c : '_');
-    }
-    if (!safe->len)
-        g_string_append_c(safe, '_');
-    return g_string_free(safe, false);
-}
-
-static void adopt_gas_files(const Nbody__Gas *gas) {
-    for (size_t i = 0; i < gas->n_components; i++) {
-        Nbody__GasComponent *component = gas->components[i];
-        if (!component->file)
-            continue;
-        g_autofree char *name = file_name_from(component->name);
-        g_free(component->file);
-        component->file = g_strdup_printf("inputs/gas-%zu-%s.txt", i, name);
-        g_clear_pointer(&component->database, g_free);
-    }
-}
-
-void job_adopt_inputs(Nbody__Job *job) {
-    if (job->gas)
-        adopt_gas_files(job->gas);
-    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < job->n_particles; i++) {
-        Nbody__Group *group = job->particles[i];
-        if (!group->file)
-            continue;
-        g_autofree char *stem = stem_of(group->file);
-        g_autofree char *name = file_name_from(stem);
-        const char *suffix = group->count > MAX_CSV_INPUT_ROWS ? "h5" : "csv";
-        g_free(group->file);
-        group->file = g_strdup_printf("inputs/%s.%s", name, suffix);
-        for (size_t number = i + 1; g_hash_table_contains(taken, group->file); number++) {
-            g_free(group->file);
-            group->file = g_strdup_printf("inputs/%zu.%s", number, suffix);
-        }
-        g_hash_table_add(taken, group->file);
-        memset(group->center, 0, group->n_center * sizeof *group->center);
-        memset(group->velocity, 0, group->n_velocity * sizeof *group->velocity);
-        field_clear(&group->base, protobuf_c_message_descriptor_get_field_by_name(group->base.descriptor, "columns"));
-        group->has_step = false;
-        message_free(group->units);
-        group->units = message_create(&nbody__file_units__descriptor);
-        group->units->has_system = true;
-        group->units->system = job->units;
-    }
+Nbody__Job *job_file_load_without_rows(const char *path, GError **error) {
+    g_autoptr(JobDraft) draft = read_draft(path, error);
+    g_auto(Inputs) inputs = inputs_beside(path);
+    return draft && load_gas(&inputs, draft, error) && job_draft_resolve(draft, error) ? g_steal_pointer(&draft->job)
+                                                                                       : NULL;
 }

@@ -18,9 +18,5 @@ void loaded_job_free(void *pointer);
 // Gives a LoadedJob for each combination, with the last sweep's key varying fastest.
 GPtrArray *job_file_load(const char *path, char **settings, char **sweeps, GError **error);
 
-// Makes the job's file entries describe their rows as loaded: each names a file of its own in inputs/, in the job's
-// units and with no offsets. Doing it again changes nothing.
-void job_adopt_inputs(Nbody__Job *job);
-
-// A name that a user chose, as the name of a file that is not hidden, an option or in another folder.
-char *file_name_from(const char *name);
+// For a result folder's job.yaml, which says how many rows each particle file has.
+Nbody__Job *job_file_load_without_rows(const char *path, GError **error);

@@ -1,6 +1,6 @@
 #include "client/output/folder.h"
 
-#include "client/input/job_file.h"
+#include "client/input/file_names.h"
 #include "client/output/results.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "client/output/results.h"
 
-#include "client/input/job_file.h"
+#include "client/input/file_names.h"
 #include "client/output/inputs.h"
 #include "client/output/json.h"
 #include "client/output/lxcat.h"

@@ -13,7 +13,8 @@ typedef struct {
     GArray *points;           // pairs of time and value
     double low[2], high[2];   // of the bucket that is being filled
     bool has_bucket;
-    double largest, least_positive;
+    double largest, peak_time; // in magnitude
+    double least_positive;
 } Trace;
 
 typedef struct {
@@ -56,16 +57,19 @@ static void add_value(Trace *trace, double time, double value) {
     if (!trace->has_bucket || value >= trace->high[1])
         trace->high[0] = time, trace->high[1] = value;
     trace->has_bucket = true;
+    trace->peak_time = fabs(value) > trace->largest ? time : trace->peak_time;
     trace->largest = fmax(trace->largest, fabs(value));
     trace->least_positive = value > 0 ? fmin(trace->least_positive, value) : trace->least_positive;
 }
 
+// The first buckets are smaller, for a logarithmic axis of time.
 static void read_traces(Traces *traces, ResultTable *table) {
     int time_column = result_table_column(table, "time");
-    ptrdiff_t bucket_bytes = (table->cursor.end - table->cursor.at) / BUCKETS;
+    const char *start = table->cursor.at;
     for (const char *bucket = table->cursor.at; result_table_next(table);) {
         double time = result_table_number(table, time_column);
         traces->duration = fmax(traces->duration, time);
+        ptrdiff_t bucket_bytes = MIN(table->cursor.end - start, 20 * (bucket - start)) / BUCKETS;
         bool ends_bucket = table->cursor.at - bucket > bucket_bytes || table->cursor.at == table->cursor.end;
         bucket = ends_bucket ? table->cursor.at : bucket;
         for (Trace *trace = traces->traces; trace < traces->traces + traces->count; trace++) {
@@ -87,7 +91,7 @@ static double largest_of(const Trace *traces, size_t count) {
 typedef struct {
     const char *name, *axis_name; // the first names the file too
     DisplayUnit unit;
-    bool is_logarithmic;
+    double floor, start; // of the magnitudes and the times that logarithmic axes show; 0 for a linear axis
 } Chart;
 
 // Traces that are zero throughout are left out, and so is a chart with no others.
@@ -101,8 +105,16 @@ static bool draw(const Nbody__Job *job, Chart chart, const Trace *traces, size_t
     figure_label(figure, "title", "%s: %s", job->name, chart.name);
     figure_axis(figure, 'x', "time", time_unit);
     figure_axis(figure, 'y', chart.axis_name, chart.unit);
-    figure_command(figure, duration > 0 ? "set autoscale xfix" : "set xrange [-1:1]");
-    figure_command(figure, chart.is_logarithmic ? "set logscale y" : "set yrange [*<0:0<*]");
+    if (chart.start > 0)
+        figure_command(figure, "set logscale x; set xrange [%g:%g]", chart.start / time_unit.size,
+                       duration / time_unit.size);
+    else
+        figure_command(figure, duration > 0 ? "set autoscale xfix" : "set xrange [-1:1]");
+    if (chart.floor > 0)
+        figure_command(figure, "set logscale y; set yrange [%g:%g]", chart.floor / chart.unit.size,
+                       1.5 * largest_of(traces, count) / chart.unit.size);
+    else
+        figure_command(figure, "set yrange [*<0:0<*]; set autoscale yfix; set offsets 0, 0, graph 0.04, graph 0.02");
     for (size_t i = 0; i < count; i++) {
         if (traces[i].largest == 0)
             continue;
@@ -110,7 +122,8 @@ static bool draw(const Nbody__Job *job, Chart chart, const Trace *traces, size_t
         figure_curve(figure, traces[i].title,
                      points->len <= MAX_MARKED_POINTS ? "linespoints pointtype 7 pointsize 0.8" : "lines", i);
         for (const double *point = (double *)points->data; point < (double *)points->data + 2 * points->len; point += 2)
-            figure_point(figure, point[0] / time_unit.size, point[1] / chart.unit.size, 0);
+            figure_point(figure, point[0] / time_unit.size,
+                         (chart.floor > 0 ? fabs(point[1]) : point[1]) / chart.unit.size, 0);
     }
     return figure_save(figure, gallery, error);
 }
@@ -137,8 +150,11 @@ bool plot_series(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
         least = fmin(least, traces.traces[i].least_positive);
     const Trace *energies = traces.traces + species;
     size_t energy_count = traces.count - species;
-    Chart population = {"population", "particles", {NULL, 1}, largest_of(traces.traces, species) >= 100 * least};
-    Chart energy = {"energy", "energy", display_unit(job, QUANTITY_ENERGY, largest_of(energies, energy_count)), false};
+    Chart population = {"population",
+                        "particles",
+                        {NULL, 1},
+                        .floor = largest_of(traces.traces, species) >= 100 * least ? 0.8 * least : 0};
+    Chart energy = {"energy", "energy", .unit = display_unit(job, QUANTITY_ENERGY, largest_of(energies, energy_count))};
     return draw(job, population, traces.traces, species, traces.duration, gallery, error) &&
            draw(job, energy, energies, energy_count, traces.duration, gallery, error);
 }
@@ -148,10 +164,19 @@ bool plot_signal(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
     if (!table)
         return true;
     g_auto(Traces) traces = {0};
-    add_species(&traces, table, job);
     add_trace(&traces, "total", result_table_column(table, "current"), -1);
+    add_species(&traces, table, job);
     read_traces(&traces, table);
-    DisplayUnit unit = display_unit(job, QUANTITY_CURRENT, largest_of(traces.traces, traces.count));
-    Chart signal = {"signal", "induced current", unit, false};
+    const Trace *total = traces.traces;
+    Chart signal = {"signal", "induced current", .unit = display_unit(job, QUANTITY_CURRENT, total->largest)};
+    // The electrons' brief spike and the ions' long, faint tail both show only on logarithmic axes.
+    if (total->peak_time > 0 && traces.duration > 30 * total->peak_time) {
+        double faintest = total->largest;
+        for (const Trace *trace = total; trace < total + traces.count; trace++)
+            faintest = trace->largest > 0 ? fmin(faintest, trace->largest) : faintest;
+        signal.axis_name = "magnitude of the induced current";
+        signal.start = total->peak_time / 30;
+        signal.floor = faintest / 300;
+    }
     return draw(job, signal, traces.traces, traces.count, traces.duration, gallery, error);
 }

@@ -1,14 +1,16 @@
 // density.png and animation.gif: where the particles are, with a panel for each species.
 #include "client/plot/plots.h"
+#include "client/plot/smoothing.h"
 #include "client/plot/states.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum { MAX_PANELS = 6, MAX_FRAMES = 40, STILL_POINTS = 4000000, FRAME_POINTS = 200000, RANGE_POINTS = 20000 };
-enum { FRAME_BUDGET = 100000000 };                                // particles, over all the frames
-enum { LEFT = 85, RIGHT = 125, BOTTOM = 62, TOP = 72, GAP = 42 }; // pixels round and between the panels
-static const double stray_share = 0.002; // of the points, on each side, that the view may leave out
+enum { FRAME_BUDGET = 100000000 };                                                // particles, over all the frames
+enum { LEFT = 85, RIGHT = 145, BOTTOM = 62, TOP = 72, GAP = 42, BIN_PIXELS = 2 }; // pixels round and between the panels
+// The view holds all but this share of the points on each side, and those too if they lie within a margin of the rest.
+static const double stray_share = 0.002, stray_margin = 0.3;
 
 // What all the frames of a picture share.
 typedef struct {
@@ -41,8 +43,9 @@ static void widen_to_hold(View *view, const GArray *points) {
         for (size_t i = 0; i < count; i++)
             values[i] = g_array_index(points, Point, i * points->len / count).place[axis];
         qsort(values, count, sizeof *values, compare_doubles);
-        view->low[axis] = fmin(view->low[axis], values[strays]);
-        view->high[axis] = fmax(view->high[axis], values[count - 1 - strays]);
+        double low = values[strays], high = values[count - 1 - strays], margin = stray_margin * (high - low);
+        view->low[axis] = fmin(view->low[axis], fmax(low - margin, values[0]));
+        view->high[axis] = fmax(view->high[axis], fmin(high + margin, values[count - 1]));
     }
 }
 
@@ -63,13 +66,10 @@ static void choose_species(View *view, const Cloud *clouds, size_t count) {
 
 // A roundish cloud is drawn to scale in square panels, and a long one is stretched to fill wide ones.
 static void lay_out(View *view, const Cloud *clouds, size_t count) {
-    size_t most_points = 0;
     for (int axis = 0; axis < 2; axis++)
         view->low[axis] = INFINITY, view->high[axis] = -INFINITY;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         widen_to_hold(view, clouds[i].points);
-        most_points = MAX(most_points, clouds[i].points->len);
-    }
     choose_species(view, clouds, count);
     double spans[] = {view->high[0] - view->low[0], view->high[1] - view->low[1]};
     bool is_long = spans[0] > 2.5 * spans[1] && spans[1] > 0;
@@ -78,15 +78,13 @@ static void lay_out(View *view, const Cloud *clouds, size_t count) {
     view->rows = (panels + view->columns - 1) / view->columns;
     view->pixels[0] = is_long ? 800 : panels == 1 ? 560 : 400;
     view->pixels[1] = is_long ? 240 : view->pixels[0];
-    double points_per_panel = (double)most_points / panels;
-    int bin_pixels = points_per_panel > 5e4 ? 2 : points_per_panel > 300 ? 4 : 8;
     for (int axis = 0; axis < 2; axis++) {
         double middle = view->low[axis] / 2 + view->high[axis] / 2;
         double half = 0.55 * (is_long ? spans[axis] : fmax(spans[0], spans[1]));
         half = half > 0 ? fmax(half, 1e-9 * fabs(middle)) : middle != 0 ? fabs(middle) : 1;
         view->low[axis] = middle - half;
         view->high[axis] = middle + half;
-        view->bins[axis] = view->pixels[axis] / bin_pixels;
+        view->bins[axis] = view->pixels[axis] / BIN_PIXELS;
     }
     view->length = display_unit(view->job, QUANTITY_LENGTH, view->high[0] - view->low[0]);
     view->time = display_unit(view->job, QUANTITY_TIME, clouds[count - 1].time);
@@ -100,17 +98,25 @@ static size_t panel_cells(const View *view) {
     return (size_t)view->bins[0] * view->bins[1];
 }
 
+// Fills an image for each panel with particles per bin.
 static void bin_cloud(const View *view, const Cloud *cloud, float *images) {
-    float *image_of[JOB_MAX_SPECIES] = {0};
+    size_t cells = panel_cells(view), starts[JOB_MAX_SPECIES] = {0}; // 0 for a species that has no panel
+    g_autofree float *counts = g_new0(float, (view->panel_count + 1) * cells);
+    g_autofree float *weights = g_new0(float, (view->panel_count + 1) * cells);
     for (size_t panel = 0; panel < view->panel_count; panel++)
-        image_of[view->species[panel]] = images + panel * panel_cells(view);
+        starts[view->species[panel]] = (panel + 1) * cells;
     double scales[] = {1 / bin_size(view, 0), 1 / bin_size(view, 1)};
     for (guint i = 0; i < cloud->points->len; i++) {
         const Point *point = &g_array_index(cloud->points, Point, i);
         double across = (point->place[0] - view->low[0]) * scales[0], up = (point->place[1] - view->low[1]) * scales[1];
-        if (image_of[point->species] && across >= 0 && across < view->bins[0] && up >= 0 && up < view->bins[1])
-            image_of[point->species][(size_t)up * view->bins[0] + (size_t)across] += point->weight;
+        if (across >= 0 && across < view->bins[0] && up >= 0 && up < view->bins[1]) {
+            size_t cell = starts[point->species] + (size_t)up * view->bins[0] + (size_t)across;
+            counts[cell]++;
+            weights[cell] += point->weight;
+        }
     }
+    for (size_t start = cells; start <= view->panel_count * cells; start += cells)
+        smooth_histogram(counts + start, weights + start, view->bins[0], view->bins[1], images + start - cells);
 }
 
 static int page_size(const View *view, int axis) {
@@ -118,25 +124,34 @@ static int page_size(const View *view, int axis) {
                      : BOTTOM + view->rows * (view->pixels[1] + GAP) - GAP + TOP;
 }
 
-// The scale starts below the emptiest bin that is not empty, so that a lone particle shows against the background.
-static void set_up_page(Figure *figure, const View *view, float *images, size_t cells) {
-    float least = INFINITY, most = 0;
-    for (size_t i = 0; i < cells; i++) {
-        least = images[i] > 0 ? fminf(least, images[i]) : least;
-        most = fmaxf(most, images[i]);
-    }
-    most = fmaxf(most, 4 * least);
-    float floor = least * powf(least / most, 0.45F);
+// The scale runs from the densest bin down to well below a lone particle, which then shows against the background.
+// It becomes particles per unit of area here, as a logarithm, which no choice of units can overflow.
+static void set_up_scale(Figure *figure, const View *view, float *images, size_t cells, float least_weight) {
+    float most = 0;
     for (size_t i = 0; i < cells; i++)
-        images[i] = fmaxf(images[i], floor);
+        most = fmaxf(most, images[i]);
+    float floor = fminf(fmaxf(least_weight / 250, most / 1e6F), most / 20);
+    double log_area = log10(bin_size(view, 0) / view->length.size) + log10(bin_size(view, 1) / view->length.size);
+    for (size_t i = 0; i < cells; i++)
+        images[i] = (float)(log10f(fmaxf(images[i], floor)) - log_area);
+    double low = log10f(floor) - log_area, high = log10f(most) - log_area;
+    figure_command(figure, "set cbrange [%g:%g]; set cbtics ()", low, high);
+    for (int power = (int)ceil(low); power <= high; power++) {
+        g_autofree char *label = figure_quote("%s", display_power_of_ten(power));
+        figure_command(figure, "set cbtics add (%s %d)", label, power);
+    }
+    figure_label(figure, "cblabel", view->length.symbol ? "particles per %s²" : "particles per unit area",
+                 view->length.symbol);
+    figure_command(figure, "set cblabel offset 1.5,0");
+}
+
+static void set_up_page(Figure *figure, const View *view) {
     double width = page_size(view, 0), height = page_size(view, 1);
     figure_command(figure, "unset grid; unset key; set border 15; set title font ',12' offset 0,-0.6");
     figure_command(
         figure, "set palette defined (0 '#05030f', 1 '#3b0f70', 2 '#8c2981', 3 '#de4968', 4 '#fe9f6d', 5 '#fcfdbf')");
-    figure_command(figure, "set logscale cb; set cbrange [%g:%g]", floor, most);
     figure_command(figure, "set colorbox user origin %g,%g size %g,%g", 1 - (RIGHT - 20) / width, BOTTOM / height,
                    18 / width, 1 - (BOTTOM + TOP) / height);
-    figure_label(figure, "cblabel", "particles in a bin");
     for (int axis = 0; axis < 2; axis++)
         figure_command(figure, "set %crange [%.15g:%.15g]", axis ? 'y' : 'x', view->low[axis] / view->length.size,
                        view->high[axis] / view->length.size);
@@ -168,13 +183,19 @@ static bool draw(View view, const char *file_name, const Cloud *clouds, size_t c
     lay_out(&view, clouds, count);
     size_t frame_cells = view.panel_count * panel_cells(&view);
     g_autofree float *images = g_new0(float, count *frame_cells);
-    for (size_t frame = 0; frame < count; frame++)
-        bin_cloud(&view, &clouds[frame], images + frame * frame_cells);
-    g_autoptr(Figure) figure = figure_create(file_name, page_size(&view, 0), page_size(&view, 1));
-    set_up_page(figure, &view, images, count * frame_cells);
+    float least_weight = INFINITY;
     for (size_t frame = 0; frame < count; frame++) {
-        g_autofree char *title = figure_quote("%s at t = %.4g %s", view.job->name, clouds[frame].time / view.time.size,
-                                              view.time.symbol ? view.time.symbol : "");
+        bin_cloud(&view, &clouds[frame], images + frame * frame_cells);
+        least_weight = fminf(least_weight, clouds[frame].least_weight);
+    }
+    g_autoptr(Figure) figure = figure_create(file_name, page_size(&view, 0), page_size(&view, 1));
+    set_up_page(figure, &view);
+    set_up_scale(figure, &view, images, count * frame_cells, least_weight);
+    for (size_t frame = 0; frame < count; frame++) {
+        g_autofree char *title =
+            figure_quote("%s at t = %.4g %s%s", view.job->name, clouds[frame].time / view.time.size,
+                         view.time.symbol && g_ascii_isdigit(*view.time.symbol) ? "× " : "",
+                         view.time.symbol ? view.time.symbol : "");
         figure_command(figure, "set multiplot; set label 1 %s center font ',14' at screen 0.5,%g", title,
                        1 - 22.0 / page_size(&view, 1));
         for (size_t panel = 0; panel < view.panel_count; panel++) {

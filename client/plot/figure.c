@@ -147,51 +147,6 @@ bool figure_save(Figure *figure, Gallery *gallery, GError **error) {
     return drawn;
 }
 
-#define YEAR 31557600.0
-#define PARSEC 3.0856775814913673e16
-
-// Each row ascends.
-static const DisplayUnit units[][12] = {
-    [QUANTITY_TIME] = {{"fs", 1e-15},
-                       {"ps", 1e-12},
-                       {"ns", 1e-9},
-                       {"µs", 1e-6},
-                       {"ms", 1e-3},
-                       {"s", 1},
-                       {"h", 3600},
-                       {"days", 86400},
-                       {"yr", YEAR},
-                       {"Myr", 1e6 * YEAR},
-                       {"Gyr", 1e9 * YEAR}},
-    [QUANTITY_LENGTH] = {{"pm", 1e-12},
-                         {"nm", 1e-9},
-                         {"µm", 1e-6},
-                         {"mm", 1e-3},
-                         {"m", 1},
-                         {"km", 1e3},
-                         {"AU", 149597870700},
-                         {"pc", PARSEC},
-                         {"kpc", 1e3 * PARSEC},
-                         {"Mpc", 1e6 * PARSEC}},
-    [QUANTITY_ENERGY] = {{"eV", ELEMENTARY_CHARGE},
-                         {"keV", 1e3 * ELEMENTARY_CHARGE},
-                         {"MeV", 1e6 * ELEMENTARY_CHARGE},
-                         {"GeV", 1e9 * ELEMENTARY_CHARGE},
-                         {"µJ", 1e-6},
-                         {"mJ", 1e-3},
-                         {"J", 1}},
-    [QUANTITY_CURRENT] = {{"fA", 1e-15}, {"pA", 1e-12}, {"nA", 1e-9}, {"µA", 1e-6}, {"mA", 1e-3}, {"A", 1}},
-};
-
-DisplayUnit display_unit(const Nbody__Job *job, Quantity quantity, double largest) {
-    if (job->units == NBODY__JOB__UNITS__NATURAL)
-        return (DisplayUnit){NULL, 1};
-    const DisplayUnit *unit = units[quantity];
-    while (unit[1].symbol && largest >= 0.5 * unit[1].size)
-        unit++;
-    return *unit;
-}
-
 void figure_axis(Figure *figure, char axis, const char *name, DisplayUnit unit) {
     figure_label(figure, axis == 'x' ? "xlabel" : "ylabel", unit.symbol ? "%s (%s)" : "%s", name, unit.symbol);
 }

@@ -1,7 +1,7 @@
 // A picture in the making: a script for gnuplot, with its data in line.
 #pragma once
 
-#include "proto/job.h"
+#include "client/plot/display_unit.h"
 
 // Where pictures go, and what has gone there.
 typedef struct {
@@ -36,16 +36,6 @@ void figure_point(Figure *figure, double x, double y, double error);
 
 // Draws the curves, if there are any, and runs gnuplot.
 bool figure_save(Figure *figure, Gallery *gallery, GError **error);
-
-typedef enum { QUANTITY_TIME, QUANTITY_LENGTH, QUANTITY_ENERGY, QUANTITY_CURRENT } Quantity;
-
-typedef struct {
-    const char *symbol; // NULL in natural units
-    double size;
-} DisplayUnit;
-
-// The unit in which values up to `largest` read best.
-DisplayUnit display_unit(const Nbody__Job *job, Quantity quantity, double largest);
 
 // Labels the axis 'x' or 'y': "time (ps)".
 void figure_axis(Figure *figure, char axis, const char *name, DisplayUnit unit);

@@ -82,8 +82,10 @@ static size_t random_gap(States *states, size_t stride) {
 
 static void add_point(Cloud *cloud, double across, double up, double weight, int species) {
     Point point = {{across, up}, (float)weight, (uint32_t)species};
-    if (isfinite(across) && isfinite(up) && point.weight > 0 && isfinite(point.weight) && species >= 0)
+    if (isfinite(across) && isfinite(up) && point.weight > 0 && isfinite(point.weight) && species >= 0) {
         g_array_append_val(cloud->points, point);
+        cloud->least_weight = fminf(cloud->least_weight, point.weight);
+    }
 }
 
 static bool sample_species(States *states, size_t index, const int axes[2], size_t most, Cloud *cloud, GError **error) {
@@ -129,6 +131,7 @@ static void sample_csv(States *states, CsvState state, const int axes[2], size_t
 bool states_sample(States *states, size_t index, const int axes[2], size_t most, Cloud *cloud, GError **error) {
     g_array_set_size(cloud->points, 0);
     cloud->particles = 0;
+    cloud->least_weight = INFINITY;
     if (!states->file) {
         sample_csv(states, g_array_index(states->csv_states, CsvState, index), axes, most, cloud);
         return true;

@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     double time;
     GArray *points;
+    float least_weight;
     uint64_t particles; // about how many were sampled from
 } Cloud;
 

@@ -133,7 +133,9 @@ static void label_categories(Figure *figure, Sample *samples, size_t count) {
     figure_command(figure, "set xtics ()");
     for (Sample *sample = samples; sample < samples + count; sample++) {
         sample->x = (double)number_of(places, sample->setting);
-        g_autofree char *label = figure_quote("%s", sample->setting);
+        g_autoptr(GString) format = g_string_new(sample->setting); // which is what gnuplot takes a tic's label for
+        g_string_replace(format, "%", "%%", 0);
+        g_autofree char *label = figure_quote("%s", format->str);
         figure_command(figure, "set xtics add (%s %g)", label, sample->x);
     }
     figure_command(figure, "set xrange [-0.5:%g]", (double)json_object_size(places) - 0.5);

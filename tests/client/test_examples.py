@@ -9,6 +9,7 @@ EXAMPLES = sorted(path.stem for path in (SOURCE / "examples").glob("*.yaml"))
 SHORTER = {
     "avalanche": ["population.limit=500"],
     "textbook": ["population.limit=200", "time.steps=9000"],
+    "teardrop": ["time.end=0.1 ns"],
     "plummer": ["time.steps=100"],
 }
 
