@@ -74,7 +74,7 @@ static const struct {
     {"gas.yaml", "seed: 7\ntime: {step: 1 ps, steps: 1}\ninteraction: {law: none}\n"
                  "gas: {density: 2.5e25, temperature: 293, components: [Ar]}\nfield: {electric: [0, 0, -5e6]}\n"
                  "particles: [{species: electron, count: 300}]\n"
-                 "population: {limit: 600, at_limit: resample}\noutput: {swarm_after: 2 ps}\n"},
+                 "population: {limit: 600, at_limit: resample}\noutput: {swarm_after: 0}\n"},
 };
 const size_t job_kinds = G_N_ELEMENTS(kinds);
 

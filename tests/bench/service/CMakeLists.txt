@@ -1,3 +1,3 @@
 add_executable(bench_service bench_service.c)
-target_link_libraries(bench_service PRIVATE nbody_lab)
+target_link_libraries(bench_service PRIVATE nbody_lab nbody_harness)
 set_target_properties(bench_service PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/bench)

@@ -1,6 +1,7 @@
 // Times the service through the `nbody` program, beside task-spooler (tsp) and cp in the same run.
 //     bench_service cpu|cuda [PATTERN]
 // It works in TMPDIR, which should be on the kind of disk that the state folder will be on. Sharing needs root.
+#include "tests/engine/harness.h"
 #include "tests/service/jobs.h"
 
 #include <fcntl.h>
@@ -124,15 +125,52 @@ static double stepping_seconds(uint64_t id) {
     return wire_show(id)->progress->running;
 }
 
-// The figure is from the client's start to its end, over the time inside the engine's steps. It has checkpoints 30
-// times as often as the default.
+// The engine in this process, with no daemon, file or client.
+static double seconds_alone(Device *device, const char *arguments) {
+    const char *yaml = assert_ok(nbody(ME, "check %s", arguments))->output;
+    double start = seconds_monotonic();
+    g_autoptr(Run) run = run_create(device, yaml, NULL, 0);
+    run_complete(run, UINT64_MAX);
+    assert_int_equal(run->status, ENGINE_DONE);
+    return seconds_monotonic() - start;
+}
+
+// A run of no steps gives what it takes to start a job and to store and deliver its end, whatever its length.
+static void compare_with_engine(Device *device, const char *title, const char *job, unsigned trial_steps,
+                                double seconds) {
+    const char *none = text("%s --set time.steps=0", job), *trial = text("%s --set time.steps=%u", job, trial_steps);
+    seconds_alone(device, trial);
+    assert_ok(nbody(ME, "run %s", trial));
+    double steps = trial_steps * seconds / stepping_seconds(wire_status()->jobs[STATE(DONE)]);
+    const char *whole = text("%s --set time.steps=%.0f", job, steps);
+    double alone[] = {seconds_alone(device, none), seconds_alone(device, whole)};
+    double served[] = {seconds_of(ME, text("nbody run %s", none)), seconds_of(ME, text("nbody run %s", whole))};
+    printf("%s: the engine alone %.3f s, nbody run %.3f s; with no steps %.3f and %.3f s; steps take %+.2f%%\n", title,
+           alone[1], served[1], alone[0], served[0], 100 * ((served[1] - served[0]) / (alone[1] - alone[0]) - 1));
+}
+
 static void overhead(void **state) {
     (void)state;
-    daemon_start("checkpoint_interval = 1 s");
-    assert_ok(nbody(ME, "run %s --set time.steps=10", large_job()));
-    double steps = 50 / stepping_seconds(1);
-    double seconds = seconds_of(ME, text("nbody run %s --set time.steps=%.0f", large_job(), steps));
-    printf("a run of %.2f s takes %.2f%% longer than its steps\n", seconds, 100 * (seconds / stepping_seconds(2) - 1));
+    daemon_start("");
+    Device *device = lab_keep(harness_open(lab_backend, 1), (GDestroyNotify)device_close);
+    compare_with_engine(device, "a large job", large_job(), 5, 2);
+    compare_with_engine(device, "200 particles", job_endless(), 5000, 1);
+}
+
+static void checkpoints(void **state) {
+    (void)state;
+    daemon_start("");
+    unsigned count = lab_has_gpu() ? 10000000 : 1000000;
+    uint64_t id = submit(ME, "%s --set particles.0.count=%u --set interaction.law=none", job_endless(), count);
+    AWAIT(wire_steps(id) > 0);
+    double pause = seconds_of(ME, text("nbody pause %" PRIu64, id));
+    uint64_t steps = wire_steps(id);
+    double start = seconds_monotonic(), megabytes = (double)wire_show(id)->stored_bytes / 1e6;
+    assert_ok(nbody(ME, "resume %" PRIu64, id));
+    AWAIT(wire_steps(id) > steps);
+    printf("%u particles, %.0f MB: pause %.2f s, resume to the next report %.2f s\n", count, megabytes, pause,
+           seconds_monotonic() - start);
+    daemon_stop(SIGKILL);
 }
 
 static void snapshots(void **state) {
@@ -200,8 +238,9 @@ static void switching(void **state) {
 }
 
 int main(int argc, char **argv) {
-    const struct CMUnitTest rows[] = {LAB_TEST(one_job),  LAB_TEST(many_jobs), LAB_TEST(overhead), LAB_TEST(snapshots),
-                                      LAB_TEST(watchers), LAB_TEST(sharing),   LAB_TEST(switching)};
+    const struct CMUnitTest rows[] = {LAB_TEST(one_job),     LAB_TEST(many_jobs), LAB_TEST(overhead),
+                                      LAB_TEST(checkpoints), LAB_TEST(snapshots), LAB_TEST(watchers),
+                                      LAB_TEST(sharing),     LAB_TEST(switching)};
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     return lab_run(argc, argv, rows, G_N_ELEMENTS(rows));
 }
