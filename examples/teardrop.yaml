@@ -1,4 +1,4 @@
-# Sixty electrons multiply to 400,000 in argon, and leave a teardrop of ions behind: a picture for `nbody plot`.
+# Sixty electrons multiply to half a million in argon, and leave a teardrop of ions behind: a picture for `nbody plot`.
 # The field is 200 Td. With `law: coulomb` and a softening of 100 nm, the charges act on each other too.
 name: teardrop
 time: {step: 2 ps, end: 0.7 ns}

@@ -15,11 +15,14 @@ static void update_rate(ProgressView *view, const Nbody__Progress *progress) {
     double elapsed = progress->running - view->sample_running;
     bool went_back = elapsed < 0 || progress->steps < view->sample_steps; // to a checkpoint
     bool is_due = elapsed >= rate_window_seconds && progress->steps > view->sample_steps;
-    if (!went_back && elapsed > 0 && (is_due || view->sample_steps == 0))
+    if (!went_back && elapsed > 0 && (is_due || view->sample_steps == 0)) {
         view->rate = (double)(progress->steps - view->sample_steps) / elapsed;
+        view->pace = (progress->fraction - view->sample_fraction) / elapsed;
+    }
     if (went_back || is_due) {
         view->sample_running = progress->running;
         view->sample_steps = progress->steps;
+        view->sample_fraction = progress->fraction;
     }
 }
 
@@ -35,8 +38,8 @@ static void describe(GString *line, const ProgressView *view, const Nbody__JobIn
     }
     if (view->rate > 0)
         g_string_append_printf(line, view->rate < 100 ? "  %.3g steps/s" : "  %.0f steps/s", view->rate);
-    if (progress->fraction > 0) {
-        g_autofree char *left = terminal_duration(progress->running * MAX(1 / progress->fraction - 1, 0));
+    if (view->pace > 0) { // the recent one, since the steps of a growing population get longer
+        g_autofree char *left = terminal_duration(MAX(1 - progress->fraction, 0) / view->pace);
         g_string_append_printf(line, "  %s left", left);
     }
 }

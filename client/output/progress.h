@@ -11,8 +11,8 @@ typedef struct {
     Nbody__JobInfo__State state; // with the next, what was last announced
     unsigned reason_hash;
     double next_line, line_interval; // seconds on the monotonic clock
-    double rate;                     // steps per second of running, since the sample below
-    double sample_running;
+    double rate, pace;               // steps, and the share of the job, per second of running since the sample below
+    double sample_running, sample_fraction;
     uint64_t sample_steps;
 } ProgressView;
 

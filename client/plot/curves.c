@@ -12,7 +12,7 @@ typedef struct {
     int column, added_column; // the second is -1 unless the trace is a sum
     GArray *points;           // pairs of time and value
     double low[2], high[2];   // of the bucket that is being filled
-    bool has_bucket;
+    bool has_bucket, is_total;
     double largest, peak_time; // in magnitude
     double least_positive;
 } Trace;
@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     Trace traces[JOB_MAX_SPECIES + 4];
     size_t count;
-    double duration;
+    double duration, steps;
 } Traces;
 
 static void traces_clear(Traces *traces) {
@@ -64,11 +64,12 @@ static void add_value(Trace *trace, double time, double value) {
 
 // The first buckets are smaller, for a logarithmic axis of time.
 static void read_traces(Traces *traces, ResultTable *table) {
-    int time_column = result_table_column(table, "time");
+    int time_column = result_table_column(table, "time"), step_column = result_table_column(table, "step");
     const char *start = table->cursor.at;
     for (const char *bucket = table->cursor.at; result_table_next(table);) {
         double time = result_table_number(table, time_column);
         traces->duration = fmax(traces->duration, time);
+        traces->steps = fmax(traces->steps, result_table_number(table, step_column));
         ptrdiff_t bucket_bytes = MIN(table->cursor.end - start, 20 * (bucket - start)) / BUCKETS;
         bool ends_bucket = table->cursor.at - bucket > bucket_bytes || table->cursor.at == table->cursor.end;
         bucket = ends_bucket ? table->cursor.at : bucket;
@@ -119,8 +120,9 @@ static bool draw(const Nbody__Job *job, Chart chart, const Trace *traces, size_t
         if (traces[i].largest == 0)
             continue;
         const GArray *points = traces[i].points;
-        figure_curve(figure, traces[i].title,
-                     points->len <= MAX_MARKED_POINTS ? "linespoints pointtype 7 pointsize 0.8" : "lines", i);
+        const char *style = points->len <= MAX_MARKED_POINTS ? "linespoints pointtype 7 pointsize 0.8" : "lines";
+        figure_curve(figure, traces[i].title, traces[i].is_total ? "lines dashtype 3" : style,
+                     traces[i].is_total ? COLOUR_BLACK : i);
         for (const double *point = (double *)points->data; point < (double *)points->data + 2 * points->len; point += 2)
             figure_point(figure, point[0] / time_unit.size,
                          (chart.floor > 0 ? fabs(point[1]) : point[1]) / chart.unit.size, 0);
@@ -155,6 +157,9 @@ bool plot_series(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
                         {NULL, 1},
                         .floor = largest_of(traces.traces, species) >= 100 * least ? 0.8 * least : 0};
     Chart energy = {"energy", "energy", .unit = display_unit(job, QUANTITY_ENERGY, largest_of(energies, energy_count))};
+    // Where the step grew to suit the ions, the electrons' part would be a sliver of a linear axis.
+    if (traces.duration > 10 * traces.steps * job->time->step)
+        population.start = energy.start = job->time->step;
     return draw(job, population, traces.traces, species, traces.duration, gallery, error) &&
            draw(job, energy, energies, energy_count, traces.duration, gallery, error);
 }
@@ -164,15 +169,16 @@ bool plot_signal(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
     if (!table)
         return true;
     g_auto(Traces) traces = {0};
-    add_trace(&traces, "total", result_table_column(table, "current"), -1);
     add_species(&traces, table, job);
+    add_trace(&traces, "total", result_table_column(table, "current"), -1);
     read_traces(&traces, table);
-    const Trace *total = traces.traces;
+    Trace *total = &traces.traces[job->n_species];
+    total->is_total = true;
     Chart signal = {"signal", "induced current", .unit = display_unit(job, QUANTITY_CURRENT, total->largest)};
     // The electrons' brief spike and the ions' long, faint tail both show only on logarithmic axes.
     if (total->peak_time > 0 && traces.duration > 30 * total->peak_time) {
         double faintest = total->largest;
-        for (const Trace *trace = total; trace < total + traces.count; trace++)
+        for (const Trace *trace = traces.traces; trace < total; trace++)
             faintest = trace->largest > 0 ? fmin(faintest, trace->largest) : faintest;
         signal.axis_name = "magnitude of the induced current";
         signal.start = total->peak_time / 30;

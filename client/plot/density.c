@@ -43,9 +43,14 @@ static void widen_to_hold(View *view, const GArray *points) {
         for (size_t i = 0; i < count; i++)
             values[i] = g_array_index(points, Point, i * points->len / count).place[axis];
         qsort(values, count, sizeof *values, compare_doubles);
+        double least = INFINITY, most = -INFINITY;
+        for (guint i = 0; i < points->len; i++) {
+            least = MIN(least, g_array_index(points, Point, i).place[axis]);
+            most = MAX(most, g_array_index(points, Point, i).place[axis]);
+        }
         double low = values[strays], high = values[count - 1 - strays], margin = stray_margin * (high - low);
-        view->low[axis] = fmin(view->low[axis], fmax(low - margin, values[0]));
-        view->high[axis] = fmax(view->high[axis], fmin(high + margin, values[count - 1]));
+        view->low[axis] = fmin(view->low[axis], fmax(low - margin, least));
+        view->high[axis] = fmax(view->high[axis], fmin(high + margin, most));
     }
 }
 

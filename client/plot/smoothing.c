@@ -3,7 +3,7 @@
 #include <glib.h>
 
 // A cell's weight is spread as far as it takes to find NEIGHBOURS points round it, within limits.
-enum { NEIGHBOURS = 60, MAX_REACH = 7, MAX_SIDE = 2 * MAX_REACH + 1 };
+enum { NEIGHBOURS = 150, MAX_REACH = 7, MAX_SIDE = 2 * MAX_REACH + 1 };
 
 typedef float Kernel[MAX_SIDE][MAX_SIDE];
 
@@ -20,29 +20,35 @@ static void fill_kernel(Kernel kernel, int reach) {
             kernel[y][x] /= total;
 }
 
-static int find_reach(const float *counts, int width, int height, int column, int row) {
-    int reach = 0;
-    for (; reach < MAX_REACH; reach++) {
+// It is not a whole number, since a sudden change of kernel would show as a ring.
+static float find_reach(const float *counts, int width, int height, int column, int row) {
+    float before = 0;
+    for (int reach = 1; reach <= MAX_REACH; reach++) {
         float found = 0;
         for (int y = MAX(row - reach, 0); y <= MIN(row + reach, height - 1); y++)
             for (int x = MAX(column - reach, 0); x <= MIN(column + reach, width - 1); x++)
                 found += counts[y * width + x];
         if (found >= NEIGHBOURS)
-            break;
+            return MAX((float)reach - (found - NEIGHBOURS) / (found - before), 1);
+        before = found;
     }
-    return reach;
+    return MAX_REACH;
 }
 
 void smooth_histogram(const float *counts, const float *weights, int width, int height, float *density) {
     Kernel kernels[MAX_REACH + 1];
-    for (int reach = 0; reach <= MAX_REACH; reach++)
+    for (int reach = 1; reach <= MAX_REACH; reach++)
         fill_kernel(kernels[reach], reach);
     for (int cell = 0; cell < width * height; cell++) {
         if (counts[cell] == 0)
             continue;
-        int column = cell % width, row = cell / width, reach = find_reach(counts, width, height, column, row);
-        for (int y = MAX(row - reach, 0); y <= MIN(row + reach, height - 1); y++)
-            for (int x = MAX(column - reach, 0); x <= MIN(column + reach, width - 1); x++)
-                density[y * width + x] += weights[cell] * kernels[reach][y - row + reach][x - column + reach];
+        int column = cell % width, row = cell / width;
+        float wanted = find_reach(counts, width, height, column, row);
+        for (int reach = (int)wanted; (float)reach < wanted + 1; reach++) {
+            float weight = weights[cell] * (1 - ABS((float)reach - wanted));
+            for (int y = MAX(row - reach, 0); y <= MIN(row + reach, height - 1); y++)
+                for (int x = MAX(column - reach, 0); x <= MIN(column + reach, width - 1); x++)
+                    density[y * width + x] += weight * kernels[reach][y - row + reach][x - column + reach];
+        }
     }
 }

@@ -15,7 +15,13 @@ static const char *const default_results[] = {"gain", "swarm.mean_energy_ev", "p
 
 static const struct {
     const char *part, *unit;
-} result_units[] = {{"_ev", "eV"}, {"_rate", "1/s"}, {"_drift", "m/s"}, {"_diffusion", "m²/s"}, {"seconds.", "s"}};
+} result_units[] = {{"_ev", "eV"},
+                    {"_rate", "1/s"},
+                    {"_drift", "m/s"},
+                    {"_diffusion", "m²/s"},
+                    {"seconds.", "s"},
+                    {"gain.arrival_time", "s"},
+                    {"gain.time_resolution", "s"}};
 
 typedef struct {
     char *curve;         // the other keys' settings

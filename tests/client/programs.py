@@ -40,6 +40,19 @@ AVALANCHE: dict[str, Any] = {
     "rules": [{"species": "electron", "create": ["electron", "ion"], "per_length": "300 cm-1", "spread": "200 nm"}],
 }
 
+# Replicas of one electron that crosses argon between two plates, and of the ions that then drift back.
+GAP: dict[str, Any] = {
+    "units": "si",
+    "replicas": 300,
+    "time": {"step": "5 ps", "end": "1 us"},
+    "interaction": {"law": "none"},
+    "species": {"ion": {"mass": "40 u", "charge": "1 e", "mobility": "1.5 cm2/V/s"}},
+    "particles": [{"species": "electron", "center": [0, 0, "8 um"]}],
+    "field": {"electric": [0, 0, "-50 kV/cm"]},
+    "walls": {"z": {"min": 0, "max": "48 um", "kind": "conductor"}},
+    "gas": {"pressure": "1 bar", "temperature": 293, "components": ["Ar"]},
+}
+
 ENDLESS: dict[str, Any] = {"time": {"step": 0.01, "steps": 10**13}, "output": {"series_every": 100000}}
 
 

@@ -34,6 +34,7 @@ JOBS: dict[str, dict[str, Any]] = {
         "rules": [{"species": "a", "create": ["a", "b"], "per_step": 0.3}],
         "output": {"snapshot_every": 1},
     },
+    "replicas": {**AVALANCHE, "replicas": 3},
     "nothing left": {"rules": [{"species": "star", "remove": True, "per_step": 1}], "output": {"snapshot_every": 1}},
 }
 
@@ -115,6 +116,8 @@ def test_it_is_an_input_like_the_csv() -> None:
         found = start_of(restart("out/particles.h5", entry, **AVALANCHE), f"h5-{text}")
         assert found.equals(start_of(restart(f"csv/{text}", {"units": "si"}, **AVALANCHE), f"csv-{text}"))
     assert "its first is 0 and its last 100" in refusal("check", restart("out/particles.h5", {"step": 7}, **AVALANCHE))
+    run_locally("stars.yaml", "--set", "replicas=2", folder="two")
+    assert "one replica" in refusal("check", restart("two/particles.h5", **AVALANCHE))
     assert "is in SI units" in refusal("check", restart("out/particles.h5"))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy
 import pytest
 from PIL import Image
-from programs import AVALANCHE, job_file, nbody, nbody_json, refusal, run_locally, table
+from programs import AVALANCHE, GAP, job_file, nbody, nbody_json, refusal, run_locally, summary, table
 
 
 @pytest.fixture(autouse=True)
@@ -86,6 +86,22 @@ def test_the_gain_histogram_counts_every_replica() -> None:
     bars, polya = curves(f"gain {gains.mean():.4g}").values()
     assert bars[:, 1].sum() == 4000
     assert numpy.abs(numpy.interp(bars[:, 0], *polya[:, :2].T) - bars[:, 1]).max() < 4 * bars[:, 1].max() ** 0.5
+
+
+def test_replicas_between_plates_show_their_gain_and_signal() -> None:
+    assert {"out/gain.png", "out/signal.png"} < set(nbody("plot", run_locally(job_file("gap.yaml", **GAP))).split())
+    gain = summary("out")["gain"]
+    assert curves(f"gain {gain['mean']:.4g} ± {gain['error']:.2g}")["300 replicas"][:, 1].sum() == 300
+    peak = table("out/signal.csv").current.abs().max()
+    assert curves("gap: signal")["total"][:, 1].max() == pytest.approx(peak * 1e9)
+
+
+def test_a_sweep_shows_the_gain_with_its_own_error(daemon: None) -> None:
+    nbody("submit", job_file(**GAP), "--set", "replicas=40", "--sweep", "field.electric.z=-60 kV/cm,-50 kV/cm,-4e6")
+    nbody("wait", "1-3")
+    nbody("plot", nbody("fetch", "1-3").strip())
+    expected = table("stars/sweep.csv")[["field.electric.z", "gain.mean", "gain.error"]]
+    numpy.testing.assert_allclose(curves("gain against field.electric.z")[""], expected, rtol=1e-9)
 
 
 def test_a_long_signal_keeps_its_spike() -> None:
