@@ -15,7 +15,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(GNUInstallDirs)
 include(cmake/cuda.cmake)
-find_package(PkgConfig REQUIRED)
+include(cmake/libraries.cmake)
 
 # Includes are written from the root: "proto/frame.h".
 include_directories(${PROJECT_SOURCE_DIR})

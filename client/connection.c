@@ -1,6 +1,5 @@
 #include "client/connection.h"
 
-#include "client/input/companions.h"
 #include "client/output/terminal.h"
 #include "client/signals.h"
 
@@ -150,11 +149,17 @@ Connection *connection_open(const Options *options, GError **error) {
     return greet(connection, false, error) ? g_steal_pointer(&connection) : NULL;
 }
 
+// The one beside this program, else the one on the PATH.
+static char *find_daemon(void) {
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *beside = self ? g_canonicalize_filename("../nbodyd", self) : NULL;
+    return g_strdup(beside && g_file_test(beside, G_FILE_TEST_IS_REGULAR) ? beside : "nbodyd");
+}
+
 Connection *connection_open_private(const char *state_folder, const char *backend, GError **error) {
-    g_autofree char *daemon = companion_find("nbodyd", ".");
+    g_autofree char *daemon = find_daemon();
     g_autofree char *state_option = g_strconcat("--state-dir=", state_folder, NULL);
-    char *command[] = {daemon ? daemon : "nbodyd",           "--private", state_option, "--backend",
-                       (char *)(backend ? backend : "auto"), NULL};
+    char *command[] = {daemon, "--private", state_option, "--backend", (char *)(backend ? backend : "auto"), NULL};
     g_autoptr(Connection) connection = g_new(Connection, 1);
     *connection = (Connection){.command = g_strdupv(command), .patience = DEFAULT_PATIENCE_SECONDS, .fd = -1};
     return greet(connection, false, error) ? g_steal_pointer(&connection) : NULL;

@@ -1,9 +1,8 @@
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(daemon_libraries REQUIRED IMPORTED_TARGET libuv sqlite3 libsystemd)
 
 # The formats of the state folder, which the daemon and the worker share.
 add_library(nbody_state STATIC files.c spool.c)
-target_link_libraries(nbody_state PUBLIC nbody_proto PkgConfig::xxhash)
+target_link_libraries(nbody_state PUBLIC nbody_proto Archive::xxhash)
 
 add_library(nbody_daemon STATIC
   channel.c config.c connection.c database.c entries.c entry.c listen.c log.c recovery.c scheduler.c service.c share.c store.c

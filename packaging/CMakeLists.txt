@@ -1,6 +1,6 @@
 # What `cmake --install` installs, and `cpack` puts in a Debian package.
 install(TARGETS nbody nbodyd)
-install(TARGETS nbody-worker nbody-openpmd DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/nbodyd)
+install(TARGETS nbody-worker DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/nbodyd)
 install(FILES ../systemd/nbodyd.service ../systemd/nbodyd.socket DESTINATION lib/systemd/system)
 install(FILES ../systemd/nbodyd.sysusers DESTINATION lib/sysusers.d RENAME nbodyd.conf)
 install(FILES nbody.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME nbody)

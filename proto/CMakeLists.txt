@@ -1,4 +1,3 @@
-pkg_check_modules(proto_libraries REQUIRED IMPORTED_TARGET libprotobuf-c glib-2.0)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.proto)
@@ -16,4 +15,4 @@ add_custom_command(
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(nbody_proto STATIC ${sources} ${generated_sources})
 target_include_directories(nbody_proto SYSTEM PUBLIC ${generated_dir})
-target_link_libraries(nbody_proto PUBLIC PkgConfig::proto_libraries m)
+target_link_libraries(nbody_proto PUBLIC Archive::proto)

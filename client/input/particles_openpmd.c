@@ -18,7 +18,6 @@ typedef struct {
 
 typedef struct {
     ParticleFile *file;
-    const OpenPmd *module;
     OpenPmdFile *source;
     Queue queues[JOB_MAX_SPECIES];
 } Merger;
@@ -37,8 +36,8 @@ static bool refill(Merger *merger, size_t index, GError **error) {
         queue->block = g_new0(double, OPENPMD_QUANTITIES *BLOCK_ROWS);
     for (OpenPmdQuantity quantity = 0; queue->start < queue->end && quantity < OPENPMD_QUANTITIES; quantity++)
         if (species->has[quantity] &&
-            !merger->module->read(merger->source, index, quantity, queue->start, queue->end - queue->start,
-                                  queue->block + quantity * BLOCK_ROWS, error))
+            !openpmd_read(merger->source, index, quantity, queue->start, queue->end - queue->start,
+                          queue->block + quantity * BLOCK_ROWS, error))
             return false;
     return true;
 }
@@ -87,7 +86,7 @@ static bool read_state(Merger *merger, GError **error) {
     OpenPmdFile *source = merger->source;
     uint64_t step =
         file->group->has_step ? file->group->step : g_array_index(source->steps, uint64_t, source->steps->len - 1);
-    if (!check_units(file, source, error) || !merger->module->select(source, step, error))
+    if (!check_units(file, source, error) || !openpmd_select(source, step, error))
         return false;
     file->states_units = file->has[COLUMN_SPECIES] = true;
     uint64_t total = 0;
@@ -102,12 +101,12 @@ static bool read_state(Merger *merger, GError **error) {
 }
 
 bool particles_openpmd_read(ParticleFile *file, GError **error) {
-    Merger merger = {.file = file, .module = openpmd_load(error)};
-    if (!merger.module || !(merger.source = merger.module->open(file->path, error)))
+    Merger merger = {.file = file, .source = openpmd_open(file->path, error)};
+    if (!merger.source)
         return false;
     bool read = read_state(&merger, error);
     for (size_t i = 0; i < JOB_MAX_SPECIES; i++)
         g_free(merger.queues[i].block);
-    merger.module->close(merger.source);
+    openpmd_close(merger.source);
     return read;
 }

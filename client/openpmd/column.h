@@ -1,7 +1,7 @@
 // One record component of one species, written as its values come in and before their number is known.
 #pragma once
 
-#include "client/openpmd/module.h"
+#include "client/openpmd/handle.h"
 
 enum { CHUNK_ROWS = 16000 }; // not a power of two, so that the columns' buffers do not share cache sets
 

@@ -1,5 +1,4 @@
-// openPMD 1.1 files in HDF5. Loading HDF5 takes longer than a whole `nbody submit`, so the code in this folder is a
-// module of its own, which nbody loads when it first meets such a file.
+// openPMD 1.1 files in HDF5.
 #pragma once
 
 #include "proto/job.h"
@@ -39,20 +38,15 @@ typedef struct {
 
 typedef struct OpenPmdWriter OpenPmdWriter;
 
-typedef struct {
-    OpenPmdWriter *(*create)(const char *path, const Nbody__Job *job, GError **error);
-    // Takes records as a ParticleFormat does. A state appears in the file when it is whole.
-    bool (*write)(OpenPmdWriter *writer, const Nbody__Record *record, GError **error);
-    // Frees the writer even if it fails.
-    bool (*finish)(OpenPmdWriter *writer, GError **error);
+OpenPmdWriter *openpmd_create(const char *path, const Nbody__Job *job, GError **error);
+// Takes records as a ParticleFormat does. A state appears in the file when it is whole.
+bool openpmd_write(OpenPmdWriter *writer, const Nbody__Record *record, GError **error);
+// Frees the writer even if it fails.
+bool openpmd_finish(OpenPmdWriter *writer, GError **error);
 
-    OpenPmdFile *(*open)(const char *path, GError **error);
-    bool (*select)(OpenPmdFile *file, uint64_t step, GError **error);
-    // Gives values for one real particle, in SI or natural units.
-    bool (*read)(OpenPmdFile *file, size_t species, OpenPmdQuantity quantity, uint64_t first, size_t count,
-                 double *values, GError **error);
-    void (*close)(OpenPmdFile *file);
-} OpenPmd;
-
-// Loads the module, once.
-const OpenPmd *openpmd_load(GError **error);
+OpenPmdFile *openpmd_open(const char *path, GError **error);
+bool openpmd_select(OpenPmdFile *file, uint64_t step, GError **error);
+// Gives values for one real particle, in SI or natural units.
+bool openpmd_read(OpenPmdFile *file, size_t species, OpenPmdQuantity quantity, uint64_t first, size_t count,
+                  double *values, GError **error);
+void openpmd_close(OpenPmdFile *file);

@@ -1,6 +1,6 @@
 // Reads our own files and those of other programs, which may scale their values, offset their positions, give momenta
 // in place of velocities, and give a mass or a charge for the whole of a weighted particle.
-#include "client/openpmd/module.h"
+#include "client/openpmd/handle.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -111,7 +111,7 @@ static bool read_root(Reader *reader, GError **error) {
     return reader->base.steps->len || refuse(error, NBODY_ERROR_INPUT, "%s holds no state", reader->path);
 }
 
-OpenPmdFile *reader_open(const char *path, GError **error) {
+OpenPmdFile *openpmd_open(const char *path, GError **error) {
     g_auto(Handle) access = file_access();
     Reader *reader = g_new0(Reader, 1);
     reader->path = g_strdup(path);
@@ -120,7 +120,7 @@ OpenPmdFile *reader_open(const char *path, GError **error) {
     reader->state_names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     if (read_root(reader, error))
         return &reader->base;
-    reader_close(&reader->base);
+    openpmd_close(&reader->base);
     return NULL;
 }
 
@@ -132,7 +132,7 @@ static void forget_state(Reader *reader) {
     reader->base.species_count = 0;
 }
 
-void reader_close(OpenPmdFile *file) {
+void openpmd_close(OpenPmdFile *file) {
     Reader *reader = (Reader *)file;
     forget_state(reader);
     handle_release(reader->file);
@@ -165,7 +165,7 @@ static bool describe_species(const Reader *reader, Handle group, OpenPmdSpecies 
     return true;
 }
 
-bool reader_select(OpenPmdFile *file, uint64_t step, GError **error) {
+bool openpmd_select(OpenPmdFile *file, uint64_t step, GError **error) {
     Reader *reader = (Reader *)file;
     forget_state(reader);
     const char *state_name = g_hash_table_lookup(reader->state_names, &step);
@@ -251,8 +251,8 @@ static bool is_constant_zero(Handle group, const char *path) {
     return H5Iget_type(component) == H5I_GROUP && number_attribute(component, "value", NAN) == 0;
 }
 
-bool reader_read(OpenPmdFile *file, size_t species, OpenPmdQuantity quantity, uint64_t first, size_t count,
-                 double *values, GError **error) {
+bool openpmd_read(OpenPmdFile *file, size_t species, OpenPmdQuantity quantity, uint64_t first, size_t count,
+                  double *values, GError **error) {
     const Slice slice = {(Reader *)file, species, first, count, error};
     Handle group = slice.reader->groups[species];
     const char *path = sources[quantity].path, *other = sources[quantity].other;

@@ -101,7 +101,7 @@ static bool write_root(Handle file, const Nbody__Job *job) {
     return data >= 0 && attribute_write(file, "openPMDextension", H5T_NATIVE_UINT32, &(uint32_t){0}, 0);
 }
 
-OpenPmdWriter *writer_create(const char *path, const Nbody__Job *job, GError **error) {
+OpenPmdWriter *openpmd_create(const char *path, const Nbody__Job *job, GError **error) {
     OpenPmdWriter *writer = g_new0(OpenPmdWriter, 1);
     writer->path = g_strdup(path);
     writer->time_step = job->time->step;
@@ -122,7 +122,7 @@ OpenPmdWriter *writer_create(const char *path, const Nbody__Job *job, GError **e
         H5Fflush(writer->file, H5F_SCOPE_LOCAL) >= 0)
         return writer;
     refuse_write(writer, error);
-    writer_finish(writer, NULL);
+    openpmd_finish(writer, NULL);
     return NULL;
 }
 
@@ -233,7 +233,7 @@ static bool end_state(OpenPmdWriter *writer, uint64_t step) {
     return true;
 }
 
-bool writer_write(OpenPmdWriter *writer, const Nbody__Record *record, GError **error) {
+bool openpmd_write(OpenPmdWriter *writer, const Nbody__Record *record, GError **error) {
     if (writer->has_state && record->step == writer->last_step)
         return true; // the final state is the last snapshot
     errno = 0;
@@ -242,7 +242,7 @@ bool writer_write(OpenPmdWriter *writer, const Nbody__Record *record, GError **e
            refuse_write(writer, error);
 }
 
-bool writer_finish(OpenPmdWriter *writer, GError **error) {
+bool openpmd_finish(OpenPmdWriter *writer, GError **error) {
     if (writer->state)
         release_state(writer);
     errno = 0;

@@ -7,18 +7,17 @@ enum { BATCH_ROWS = 4096 };
 // openPMD keeps each species apart, so the ids record the order of the rows.
 static bool write_openpmd(InputWriter *writer, Folder *folder, const Nbody__Job *job, const char *name,
                           Nbody__Record record, GError **error) {
-    const OpenPmd *module = openpmd_load(error);
-    if (module && !writer->openpmd) {
+    if (!writer->openpmd) {
         g_autofree char *path = folder_take(folder, name, error);
-        writer->openpmd = path ? module->create(path, job, error) : NULL;
+        writer->openpmd = path ? openpmd_create(path, job, error) : NULL;
     }
-    if (!module || !writer->openpmd)
+    if (!writer->openpmd)
         return false;
     g_autofree Particle *particles = g_memdup2(record.particles.data, record.particles.len);
     for (size_t i = 0; i < record.rows; i++)
         particles[i].id = writer->written + i;
     record.particles.data = (uint8_t *)particles;
-    return module->write(writer->openpmd, &record, error);
+    return openpmd_write(writer->openpmd, &record, error);
 }
 
 static bool write_csv(InputWriter *writer, Folder *folder, const Nbody__Job *job, const char *name,
@@ -51,6 +50,6 @@ bool inputs_write(InputWriter *writer, Folder *folder, const Nbody__Job *job, ui
 }
 
 bool inputs_close(InputWriter *writer, GError **error) {
-    return writer->openpmd ? openpmd_load(NULL)->finish(g_steal_pointer(&writer->openpmd), error)
+    return writer->openpmd ? openpmd_finish(g_steal_pointer(&writer->openpmd), error)
                            : csv_close(g_steal_pointer(&writer->csv), error);
 }

@@ -18,7 +18,6 @@ typedef struct {
 struct States {
     char *folder;
     const Nbody__Job *job;
-    const OpenPmd *module;
     OpenPmdFile *file; // NULL for CSV
     GArray *csv_states;
     GRand *random;
@@ -57,14 +56,14 @@ States *states_open(const char *folder, const Nbody__Job *job, GError **error) {
     g_autofree char *path = g_build_filename(folder, "particles.h5", NULL);
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
         list_csv_states(states);
-    else if (!(states->module = openpmd_load(error)) || !(states->file = states->module->open(path, error)))
+    else if (!(states->file = openpmd_open(path, error)))
         return NULL;
     return g_steal_pointer(&states);
 }
 
 void states_close(States *states) {
     if (states->file)
-        states->module->close(states->file);
+        openpmd_close(states->file);
     g_array_unref(states->csv_states);
     g_rand_free(states->random);
     g_free(states->folder);
@@ -98,7 +97,7 @@ static bool sample_species(States *states, size_t index, const int axes[2], size
     for (uint64_t first = 0, row = 0; first < species->count; first += BLOCK_ROWS) {
         size_t count = MIN(BLOCK_ROWS, species->count - first);
         for (size_t i = 0; i < 3; i++)
-            if (!states->module->read(states->file, index, quantities[i], first, count, block + i * BLOCK_ROWS, error))
+            if (!openpmd_read(states->file, index, quantities[i], first, count, block + i * BLOCK_ROWS, error))
                 return false;
         for (; row < first + count; row += 1 + random_gap(states, stride)) {
             const double *values = block + (row - first);
@@ -136,7 +135,7 @@ bool states_sample(States *states, size_t index, const int axes[2], size_t most,
         sample_csv(states, g_array_index(states->csv_states, CsvState, index), axes, most, cloud);
         return true;
     }
-    if (!states->module->select(states->file, g_array_index(states->file->steps, uint64_t, index), error))
+    if (!openpmd_select(states->file, g_array_index(states->file->steps, uint64_t, index), error))
         return false;
     cloud->time = states->file->time;
     for (size_t i = 0; i < states->file->species_count; i++)

@@ -1,8 +1,6 @@
-pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
-
 # Real daemons, clients and sockets in a temporary folder; the benchmark uses it too.
 add_library(nbody_lab STATIC commands.c jobs.c lab.c wire.c)
-target_link_libraries(nbody_lab PUBLIC nbody_proto PkgConfig::cmocka PkgConfig::jansson)
+target_link_libraries(nbody_lab PUBLIC nbody_proto PkgConfig::cmocka Archive::jansson)
 target_compile_definitions(nbody_lab PUBLIC SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 add_dependencies(nbody_lab nbody nbodyd)
 

@@ -1,7 +1,4 @@
-#include "client/openpmd/module.h"
-
-__attribute__((visibility("default"))) const OpenPmd nbody_openpmd = {
-    writer_create, writer_write, writer_finish, reader_open, reader_select, reader_read, reader_close};
+#include "client/openpmd/handle.h"
 
 void handle_release(Handle handle) {
     if (handle >= 0)
