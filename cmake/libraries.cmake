@@ -11,8 +11,8 @@ function(nbody_find_archives name)
   list(TRANSFORM archives REPLACE "(.+)" "-l:lib\\1.a")
   add_library(Archive::${name} INTERFACE IMPORTED)
   target_include_directories(Archive::${name} INTERFACE ${${name}_INCLUDE_DIRS})
-  target_link_directories(Archive::${name} INTERFACE ${${name}_STATIC_LIBRARY_DIRS})
-  target_link_libraries(Archive::${name} INTERFACE ${archives} m)
+  list(TRANSFORM ${name}_STATIC_LIBRARY_DIRS PREPEND -L OUTPUT_VARIABLE folders) # as link directories they set a runpath
+  target_link_libraries(Archive::${name} INTERFACE ${folders} ${archives} m)
 endfunction()
 
 nbody_find_archives(proto MODULES libprotobuf-c glib-2.0)
