@@ -130,7 +130,7 @@ static void the_self_check_tightens_after_a_miss(void **state G_GNUC_UNUSED) {
     Problem problem = {bodies, 21 * 21 * 21, 0, 1e-3, false};
     g_autoptr(Run) run = run_problem(problem, 1, 0);
     run_complete(run, UINT64_MAX);
-    assert_true(run->engine->tree.level > 0);
+    assert_true(run->engine->tree.checks.level > 0);
     Solution found = problem_solve(suite_device, problem, problem.count);
     assert_small(found.step, 1e-3);
     assert_near(found.reported, found.step, found.step / 2);
