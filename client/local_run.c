@@ -48,8 +48,7 @@ static bool holds_run(const char *path, const Wanted *wanted, uint64_t *seed) {
 }
 
 static bool is_done(const char *path) {
-    g_autofree char *file = g_build_filename(path, "summary.json", NULL);
-    g_autoptr(json_t) summary = json_load_file(file, 0, NULL);
+    g_autoptr(json_t) summary = json_load_in(path, "summary.json");
     return g_strcmp0(json_string_value(json_object_get(summary, "state")), "done") == 0;
 }
 

@@ -86,6 +86,16 @@ static bool enrol(Connection *connection, const GPtrArray *jobs, Sweep *sweep, G
     return sweep_save(sweep, error);
 }
 
+// A summary has an end only once the folder holds all the results, and a job that carries on gets a new epoch.
+static bool is_up_to_date(Connection *connection, const Folder *folder, const ParticleFormat *format, uint64_t id) {
+    g_autoptr(json_t) summary = json_load_in(folder_path(folder), "summary.json");
+    json_t *ended = json_object_get(summary, "ended");
+    g_autoptr(Nbody__JobInfo) info = ended ? request_info(connection, id, NULL) : NULL;
+    g_autofree char *identity = info ? results_identity(info) : NULL;
+    return info && info->ended == json_number_value(ended) &&
+           folder_is_intact(folder, identity, info->epoch, format->file_patterns);
+}
+
 // Fetches the member's last job, over the results of any that it replaced.
 static bool fetch_member(Connection *connection, const Options *options, const ParticleFormat *format,
                          const Sweep *sweep, size_t number, GError **error) {
@@ -101,6 +111,8 @@ static bool fetch_member(Connection *connection, const Options *options, const P
         replaced = g_strcmp0(identity, held) == 0 ? identity : replaced;
     }
     g_autoptr(Folder) folder = folder_open(path, replaced, NULL, options->force, error);
+    if (folder && !options->force && is_up_to_date(connection, folder, format, following.id))
+        return true;
     g_autoptr(Results) results = folder ? results_create(folder, identity, format) : NULL;
     following.results = results;
     g_autoptr(Nbody__JobInfo) info = results ? follow_job(connection, &following, error) : NULL;

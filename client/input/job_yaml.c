@@ -9,8 +9,8 @@
 #include <math.h>
 #include <string.h>
 
-// Aliases can make a short text stand for any number of values.
-enum { MAX_VALUES = 200000, MAX_MERGE_DEPTH = 8 };
+// Aliases can make a short text stand for any number of values, of any length, so long text counts as many.
+enum { BYTES_PER_VALUE = 64, MAX_MERGE_DEPTH = 8 };
 static const char option_place[] = "--set";
 
 typedef struct {
@@ -58,7 +58,9 @@ static bool visit(Reader *reader, const char *key, const yaml_node_t *node) {
                         reader->is_option
                             ? g_strdup(option_place)
                             : g_strdup_printf("%s:%zu", reader->draft->origin, node->start_mark.line + 1));
-    return ++reader->values <= MAX_VALUES || refuse_key(reader, key, "the job has more than %d values", MAX_VALUES);
+    reader->values += 1 + strlen(key) / BYTES_PER_VALUE;
+    return reader->values <= JOB_FILE_MAX_VALUES ||
+           refuse_key(reader, key, "the job has more than %d values", JOB_FILE_MAX_VALUES);
 }
 
 static yaml_node_t *node_at(Reader *reader, int index) {
@@ -141,6 +143,7 @@ static bool read_value(Reader *reader, Target target, void *value, yaml_node_t *
     const char *text = text_of(node);
     if (!text)
         return refuse_key(reader, target.key, "takes a single value, not a list or a map");
+    reader->values += strlen(text) / BYTES_PER_VALUE;
     switch (target.field->type) {
     case PROTOBUF_C_TYPE_STRING:
         g_free(*(char **)value);

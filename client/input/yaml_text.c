@@ -40,7 +40,7 @@ static bool has_anchor(const yaml_event_t *event) {
 static bool check_bounds(const char *text, size_t size, const char *origin, GError **error) {
     g_auto(yaml_parser_t) parser;
     start_parser(&parser, text, size);
-    int depth = 0, anchors = 0, documents = 0;
+    int depth = 0, anchors = 0, documents = 0, nodes = 0;
     for (yaml_event_type_t type = YAML_NO_EVENT; type != YAML_STREAM_END_EVENT;) {
         yaml_event_t event;
         if (!yaml_parser_parse(&parser, &event))
@@ -58,6 +58,9 @@ static bool check_bounds(const char *text, size_t size, const char *origin, GErr
                           line);
         if (depth > MAX_DEPTH)
             return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: nested more than %d deep", origin, line, MAX_DEPTH);
+        nodes += opens || type == YAML_SCALAR_EVENT;
+        if (nodes > 2 * JOB_FILE_MAX_VALUES) // each may have a key
+            return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: more than %d values", origin, line, JOB_FILE_MAX_VALUES);
         if (anchors > MAX_ANCHORS)
             return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: more than %d anchors", origin, line, MAX_ANCHORS);
     }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -193,6 +194,25 @@ static bool delete_files(Folder *folder, bool keeps_description, GError **error)
 
 bool folder_discard_results(Folder *folder, GError **error) {
     return delete_files(folder, true, error);
+}
+
+bool folder_is_intact(const Folder *folder, const char *identity, uint32_t epoch, const char *const *patterns) {
+    if (!folder->lines || !g_str_equal(folder->lines[LINE_IDENTITY], identity) ||
+        g_ascii_strtoull(folder->lines[LINE_EPOCH], NULL, 10) != epoch)
+        return false;
+    bool matches = false;
+    GHashTableIter files;
+    g_hash_table_iter_init(&files, folder->files);
+    for (void *name; g_hash_table_iter_next(&files, &name, NULL);) {
+        if (*(char *)name == '.') // a draft
+            continue;
+        g_autofree char *path = g_build_filename(folder->path, name, NULL);
+        if (!exists(path))
+            return false;
+        for (const char *const *pattern = patterns; *pattern; pattern++)
+            matches |= fnmatch(*pattern, name, 0) == 0;
+    }
+    return matches;
 }
 
 bool folder_claim(Folder *folder, const char *identity, uint32_t epoch, GError **error) {

@@ -30,6 +30,9 @@ const char *folder_path(const Folder *folder);
 // Gives the folder to a job. The files written before are deleted, unless they are of the same job and epoch.
 bool folder_claim(Folder *folder, const char *identity, uint32_t epoch, GError **error);
 
+// Whether the folder has every file that was written for this job and epoch, and one that matches any of `patterns`.
+bool folder_is_intact(const Folder *folder, const char *identity, uint32_t epoch, const char *const *patterns);
+
 // Deletes the job's results, and keeps job.yaml and inputs/.
 bool folder_discard_results(Folder *folder, GError **error);
 

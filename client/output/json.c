@@ -127,6 +127,11 @@ json_t *json_with_path(json_t *object, const char *key, const char *path) {
     return object;
 }
 
+json_t *json_load_in(const char *folder, const char *name) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return json_load_file(path, 0, NULL);
+}
+
 char *json_text(const json_t *value) {
     g_autofree char *text = json_dumps(value, JSON_INDENT(2));
     return g_strconcat(text, "\n", NULL);

@@ -11,13 +11,8 @@
 static const char list_name[] = "sweep.json", table_name[] = "sweep.csv";
 enum { SWEEP_FORMAT = 1 };
 
-static json_t *load_json(const char *folder, const char *name) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    return json_load_file(path, 0, NULL);
-}
-
 static json_t *load_list(const char *path) {
-    g_autoptr(json_t) root = load_json(path, list_name);
+    g_autoptr(json_t) root = json_load_in(path, list_name);
     bool is_ours = json_integer_value(json_object_get(root, "nbody_sweep")) == SWEEP_FORMAT &&
                    json_is_array(json_object_get(root, "members"));
     return is_ours ? g_steal_pointer(&root) : NULL;
@@ -148,7 +143,7 @@ json_t *sweep_row(const Sweep *sweep, size_t member) {
     json_t *row = json_pack("{sI}", "member", (json_int_t)member);
     json_object_update(row, json_object_get(json_array_get(sweep->members, member), "values"));
     g_autofree char *path = sweep_member_path(sweep, member);
-    g_autoptr(json_t) summary = load_json(path, "summary.json");
+    g_autoptr(json_t) summary = json_load_in(path, "summary.json");
     if (!json_is_object(summary)) {
         json_object_set_new(row, "state", json_string("queued"));
         return row;

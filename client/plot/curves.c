@@ -13,14 +13,14 @@ typedef struct {
     GArray *points;           // pairs of time and value
     double low[2], high[2];   // of the bucket that is being filled
     bool has_bucket, is_total;
-    double largest, peak_time; // in magnitude
-    double least_positive;
+    double largest, least_positive; // the first in magnitude
+    double end;                     // the last time at which it is not zero
 } Trace;
 
 typedef struct {
     Trace traces[JOB_MAX_SPECIES + 4];
     size_t count;
-    double duration, steps;
+    double duration;
 } Traces;
 
 static void traces_clear(Traces *traces) {
@@ -57,19 +57,18 @@ static void add_value(Trace *trace, double time, double value) {
     if (!trace->has_bucket || value >= trace->high[1])
         trace->high[0] = time, trace->high[1] = value;
     trace->has_bucket = true;
-    trace->peak_time = fabs(value) > trace->largest ? time : trace->peak_time;
+    trace->end = value != 0 ? time : trace->end;
     trace->largest = fmax(trace->largest, fabs(value));
     trace->least_positive = value > 0 ? fmin(trace->least_positive, value) : trace->least_positive;
 }
 
 // The first buckets are smaller, for a logarithmic axis of time.
 static void read_traces(Traces *traces, ResultTable *table) {
-    int time_column = result_table_column(table, "time"), step_column = result_table_column(table, "step");
+    int time_column = result_table_column(table, "time");
     const char *start = table->cursor.at;
     for (const char *bucket = table->cursor.at; result_table_next(table);) {
         double time = result_table_number(table, time_column);
         traces->duration = fmax(traces->duration, time);
-        traces->steps = fmax(traces->steps, result_table_number(table, step_column));
         ptrdiff_t bucket_bytes = MIN(table->cursor.end - start, 20 * (bucket - start)) / BUCKETS;
         bool ends_bucket = table->cursor.at - bucket > bucket_bytes || table->cursor.at == table->cursor.end;
         bucket = ends_bucket ? table->cursor.at : bucket;
@@ -87,6 +86,14 @@ static double largest_of(const Trace *traces, size_t count) {
     for (size_t i = 0; i < count; i++)
         largest = fmax(largest, traces[i].largest);
     return largest;
+}
+
+// Electrons that are gone long before their ions would be a sliver of a linear axis of time. Gives 0 if it will do.
+static double logarithmic_start(const Traces *traces, size_t species) {
+    double briefest = traces->duration;
+    for (size_t i = 0; i < species; i++)
+        briefest = traces->traces[i].end > 0 ? fmin(briefest, traces->traces[i].end) : briefest;
+    return traces->duration > 20 * briefest ? briefest / 100 : 0;
 }
 
 typedef struct {
@@ -157,9 +164,7 @@ bool plot_series(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
                         {NULL, 1},
                         .floor = largest_of(traces.traces, species) >= 100 * least ? 0.8 * least : 0};
     Chart energy = {"energy", "energy", .unit = display_unit(job, QUANTITY_ENERGY, largest_of(energies, energy_count))};
-    // Where the step grew to suit the ions, the electrons' part would be a sliver of a linear axis.
-    if (traces.duration > 10 * traces.steps * job->time->step)
-        population.start = energy.start = job->time->step;
+    population.start = energy.start = logarithmic_start(&traces, species);
     return draw(job, population, traces.traces, species, traces.duration, gallery, error) &&
            draw(job, energy, energies, energy_count, traces.duration, gallery, error);
 }
@@ -175,13 +180,12 @@ bool plot_signal(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
     Trace *total = &traces.traces[job->n_species];
     total->is_total = true;
     Chart signal = {"signal", "induced current", .unit = display_unit(job, QUANTITY_CURRENT, total->largest)};
-    // The electrons' brief spike and the ions' long, faint tail both show only on logarithmic axes.
-    if (total->peak_time > 0 && traces.duration > 30 * total->peak_time) {
+    signal.start = logarithmic_start(&traces, job->n_species);
+    if (signal.start > 0) { // and the ions' tail is faint beside the electrons' spike
         double faintest = total->largest;
         for (const Trace *trace = traces.traces; trace < total; trace++)
             faintest = trace->largest > 0 ? fmin(faintest, trace->largest) : faintest;
         signal.axis_name = "magnitude of the induced current";
-        signal.start = total->peak_time / 30;
         signal.floor = faintest / 300;
     }
     return draw(job, signal, traces.traces, traces.count, traces.duration, gallery, error);

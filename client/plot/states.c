@@ -29,8 +29,7 @@ static int compare_states(const void *first, const void *second) {
 }
 
 static void list_csv_states(States *states) {
-    g_autofree char *summary_path = g_build_filename(states->folder, "summary.json", NULL);
-    g_autoptr(json_t) summary = json_load_file(summary_path, 0, NULL);
+    g_autoptr(json_t) summary = json_load_in(states->folder, "summary.json");
     CsvState final = {(uint64_t)json_integer_value(json_object_get(summary, "steps")),
                       json_number_value(json_object_get(summary, "time")), true};
     g_autofree char *final_path = g_build_filename(states->folder, "final.csv", NULL);

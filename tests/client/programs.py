@@ -85,6 +85,14 @@ def refusal(*words: object, status: int = 2) -> str:
     return done.stderr
 
 
+def frugal_refusal(job: str) -> str:
+    """Checks a job within 300 MB and 10 s of processor time. AddressSanitizer takes more than both for itself."""
+    limits = [] if b"__asan_init" in (PROGRAMS / "nbody").read_bytes() else ["--data=300000000", "--cpu=10"]
+    done = call("prlimit", *limits, "nbody", "check", job)
+    assert done.returncode == 2, done.stderr
+    return done.stderr
+
+
 @contextmanager
 def background(*words: object, **options: Any) -> Iterator[subprocess.Popen[str]]:
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from programs import AVALANCHE, job_file, nbody, nbody_json, refusal
+from programs import AVALANCHE, frugal_refusal, job_file, nbody, nbody_json, refusal
 
 CLEAN = """\
 time: {step: 1 ps, steps: 1e3}
@@ -117,15 +117,19 @@ def test_a_bad_job_is_refused_with_the_cause(old: str, new: str, message: str) -
         pytest.param("name: " + "[" * 100000, "nested more than 16", id="depth"),
         pytest.param("".join(f"- &a{i} 1\n" for i in range(2000)), "more than 1000 anchors", id="anchors"),
         pytest.param("rules: [&a {create: [" + "a," * 999 + "]}" + ",*a" * 999 + "]", "200000 values", id="aliases"),
+        pytest.param("rules: [" + "a," * 2000000 + "]", "200000 values", id="values"),
+        pytest.param(
+            "name: &a " + "n" * 3000000 + "\nrules: {create: [" + "*a," * 9999 + "]}", "200000 values", id="long text"
+        ),
         pytest.param("time: &a {<<: *a}", "expected keys with values", id="a merge of itself"),
     ],
 )
 def test_what_is_no_job_or_past_a_limit_is_refused(content: str | bytes, message: str) -> None:
-    assert message in refusal("check", written(content))
+    assert message in frugal_refusal(written(content))
 
 
 def test_an_endless_file_is_refused() -> None:
-    assert "at most 4 MiB" in refusal("check", "/dev/zero")
+    assert "at most 4 MiB" in frugal_refusal("/dev/zero")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy
 import pandas
 import pytest
-from programs import job_file, nbody, physics, refusal, run_locally, table
+from programs import frugal_refusal, job_file, nbody, physics, refusal, run_locally, table
 
 CLEAN = "x,y,z,vx,mass\n1.5,-2.25,3,0.125,2\n-4,5.5,6e-3,0,1234.5\n"
 FRAME = pandas.read_csv(io.StringIO(CLEAN))
@@ -93,11 +93,13 @@ def test_a_file_as_people_save_it_gives_the_same_particles(form: str) -> None:
         ("x,y,z\n1,2,3\n1,2,300\n", "p.csv:3: the particle at (1, 2, 300) is outside"),
         ("PK\3\4\0\0", "is not text"),
         pytest.param("x,y,z" + ",id" * 2000 + "\n", "more than 1024 columns", id="columns"),
+        pytest.param("x,y,z\n" + "1," * 10000000, "the row has 10000000 cells", id="a long row"),
+        pytest.param('"\n' * 900 + "a" * 2000000, "has no header", id="quotes above the header"),
         pytest.param("title\n" * 2000 + CLEAN, "has no header", id="lines above the header"),
     ],
 )
 def test_a_bad_or_ambiguous_file_is_refused_with_its_line(content: str, message: str) -> None:
-    assert message in refusal("check", job_for(content, walls={"z": {"max": 100, "kind": "absorb"}}))
+    assert message in frugal_refusal(job_for(content, walls={"z": {"max": 100, "kind": "absorb"}}))
 
 
 def test_only_a_regular_file_is_read() -> None:

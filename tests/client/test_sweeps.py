@@ -33,6 +33,21 @@ def test_fetching_again_brings_the_folder_up_to_date(daemon: None) -> None:
     assert list(rows.state) == ["done"] * 3 and rows["particles.0.velocity"][1] == "[0, 2, 0]"
 
 
+def test_only_members_that_have_changed_are_fetched_again(daemon: None) -> None:
+    nbody("submit", job_file(), "--sweep", "seed=1,2,3")
+    nbody("wait", "1-3")
+    nbody("fetch", "1-3", "-o", "scan")
+    untouched = Path("scan/0/particles.h5").stat().st_mtime_ns
+    Path("scan/1/series.csv").unlink()
+    nbody("resume", 3, "--set", "time.steps=12")
+    nbody("wait", 3)
+    nbody("fetch", "1-3", "-o", "scan")
+    assert Path("scan/0/particles.h5").stat().st_mtime_ns == untouched
+    assert [len(table(f"scan/{member}/series.csv")) for member in range(3)] == [11, 11, 13]
+    nbody("fetch", "1-3", "-o", "scan", "--format", "csv")
+    assert len(table("scan/0/final.csv")) == 8
+
+
 def test_only_failed_members_are_resubmitted(daemon: None) -> None:
     Path("p.csv").write_text("x,y,z\n0,0,0\n1,0,0\n")
     rules = [{"species": "star", "create": ["star"], "per_step": 1, "spread": 0.1}]
