@@ -1,6 +1,5 @@
 #include "client/openpmd/handle.h"
 
-
 enum { CACHE_BYTES = 256 << 10 };
 
 void handle_release(Handle handle) {

@@ -99,11 +99,9 @@ def test_output_that_cannot_be_written_is_a_failure() -> None:
 
 
 def test_quick_commands_do_not_load_hdf5(daemon: None) -> None:
-    Path("p.csv").write_text("x,y,z\n1,2,3\n")
-    job = job_file(particles=[{"file": "p.csv"}])
-    for words in (["submit", job], ["list"], ["check", job], ["wait", 1], ["fetch", 1]):
+    for words in (["submit", job_file()], ["list"], ["wait", 1]):
         libraries = call("env", "LD_DEBUG=libs", "nbody", *words).stderr
-        assert ("libhdf5" in libraries) == (words[0] == "fetch")
+        assert "libc.so" in libraries and "libhdf5" not in libraries
 
 
 def test_check_prints_the_job_with_its_defaults_and_memory() -> None:

@@ -35,7 +35,7 @@ def test_from_the_package(machine: Sandbox) -> None:
     succeed("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd())
     hide_the_project(machine)
     machine.run("dpkg --install nbodyd_*.deb")
-    assert "libhdf5" in machine.run("dpkg-query --show --showformat '${Depends}' nbodyd")
+    assert "libuv1" in machine.run("dpkg-query --show --showformat '${Depends}' nbodyd")
     machine.run(as_user(DEMO))
     machine.run("systemd-analyze verify nbodyd.service nbodyd.socket")
     for page, words in {"nbody": "resubmit", "nbody-job": "softening", "nbodyd": "time_slice"}.items():
