@@ -90,6 +90,7 @@ static bool answer_halt(Engine *engine, GError **error) {
     case HALT_SOLVER:
         return engine_tree_grow(engine, error);
     case HALT_FAULT:
+        engine->bodies_ready = false;
         return engine_explain_fault(engine, "sources", 0, error);
     case HALT_LIMIT:
         if (engine->job->population->at_limit != NBODY__POPULATION__AT_LIMIT__STOP)

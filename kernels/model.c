@@ -253,7 +253,10 @@ void model_init(Model *model, const Nbody__Job *job, const Particle *file_rows) 
     set_plates(model, job);
     set_coasting(model);
     find_anode(model);
-    model->has_yield = model->has_anode || model->has_signal || model->coasts || model->merges_rows;
+    model->is_plain = model->law != LAW_NONE && model->walls.count == 0 && job->n_rules == 0 && job->n_sources == 0 &&
+                      !job->gas && !model->coasts;
+    model->has_yield =
+        model->has_anode || model->has_signal || model->coasts || (model->merges_rows && !model->is_plain);
 }
 
 bool model_creates(const Model *model) {

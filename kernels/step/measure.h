@@ -12,26 +12,43 @@ TEAM_FUNCTION double *series_next_row(const Model *model, const System *system, 
     return system->series + (size_t)ledger->series_rows * row_columns(model);
 }
 
+// One lane's sums over a tile.
+typedef struct {
+    double energy, weights[SPECIES_AT_ONCE];
+    uint32_t first_species; // of `weights`
+} Measure;
+
+TEAM_FUNCTION void measure_include(Measure *measure, const Particle *particle) {
+    measure->energy += particle_kinetic_energy(particle);
+    GPU_UNROLLED
+    for (uint32_t i = 0; i < SPECIES_AT_ONCE; i++)
+        measure->weights[i] += particle->species == measure->first_species + i ? particle->weight : 0;
+}
+
+TEAM_FUNCTION void measure_publish(Team team, const Model *model, const System *system, const Measure *measure,
+                                   uint32_t tile) {
+    double *sums = system->tile_sums + (size_t)tile * (1 + model->species_count), energy = group_sum(measure->energy);
+    if (team.lane == 0)
+        sums[0] = energy;
+    GPU_UNROLLED
+    for (uint32_t i = 0; i < SPECIES_AT_ONCE; i++) {
+        if (measure->first_species + i >= model->species_count)
+            break;
+        double weight = group_sum(measure->weights[i]);
+        if (team.lane == 0)
+            sums[1 + measure->first_species + i] = weight;
+    }
+}
+
 TEAM_FUNCTION void measure_tile(Team team, const Model *model, const System *system, const Tiling *tiling,
                                 uint32_t tile, uint32_t count) {
-    uint32_t first = tile * tiling->width + team.lane, end = tile_end(tiling, tile, count);
-    double *sums = system->tile_sums + tile * (1 + model->species_count);
-    for (uint32_t species = 0; species < model->species_count; species++) {
-        double energy = 0, weight = 0;
-        for (uint32_t i = first; i < end; i += GROUP_LANES) {
-            const Particle *particle = &system->slots[i].particle;
-            if (species == 0)
-                energy += particle_kinetic_energy(particle);
-            weight += particle->species == species ? particle->weight : 0;
+    for (uint32_t species = 0; species < model->species_count; species += SPECIES_AT_ONCE) {
+        Measure measure = {0, {0}, species};
+        for (uint32_t i = tile * tiling->width + team.lane; i < tile_end(tiling, tile, count); i += GROUP_LANES) {
+            Slot slot = system->slots[i];
+            measure_include(&measure, &slot.particle);
         }
-        weight = group_sum(weight);
-        if (species == 0)
-            energy = group_sum(energy);
-        if (team.lane == 0) {
-            sums[1 + species] = weight;
-            if (species == 0)
-                sums[0] = energy;
-        }
+        measure_publish(team, model, system, &measure, tile);
     }
 }
 

@@ -52,7 +52,8 @@ typedef struct {
     Plates plates;
     uint32_t bodies_each; // that a solver is given for a particle: itself, then its mirrors
     bool has_far_images;
-    bool coasts; // the steps may grow, once only species that coast are left
+    bool is_plain; // see kernels/step/plain.h
+    bool coasts;   // the steps may grow, once only species that coast are left
 
     // What kernels/step/yield.h counts.
     bool has_yield, has_signal, has_anode;

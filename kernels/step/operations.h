@@ -5,6 +5,7 @@
 #include "kernels/step/far_images.h"
 #include "kernels/step/gas_step.h"
 #include "kernels/step/move.h"
+#include "kernels/step/plain.h"
 #include "kernels/step/resample.h"
 #include "kernels/step/yield.h"
 
@@ -157,7 +158,9 @@ TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system,
         if (model->has_far_images && imaged < ledger.count)
             imaged = far_images_add(team, model, system, ledger.count, imaged);
         bool has_fields = !model->has_far_images || imaged == ledger.count;
-        halt = has_fields ? step_once(team, model, system, &ledger, in_gas) : HALT_FLYING;
+        halt = !has_fields                  ? HALT_FLYING
+               : model->is_plain && !in_gas ? step_plain(team, model, system, &ledger)
+                                            : step_once(team, model, system, &ledger, in_gas);
         imaged = halt == HALT_FLYING ? imaged : 0;
         if (halt == HALT_NONE && batch_is_over(model, order, &ledger))
             halt = HALT_BATCH;

@@ -4,6 +4,9 @@
 #include "kernels/step/system.h"
 #include "kernels/step/team.h"
 
+// Sums for each species are made for this many in one pass, which a GPU can keep in registers.
+enum { SPECIES_AT_ONCE = 4 };
+
 typedef struct {
     uint32_t items;
     uint32_t width, count; // of the tiles

@@ -4,11 +4,9 @@
 
 #include "kernels/step/tiles.h"
 
-enum { INDUCED_AT_ONCE = 4 }; // species
-
 // One lane's sums over a tile.
 typedef struct {
-    double counts[YIELD_INDUCED], induced[INDUCED_AT_ONCE];
+    double counts[YIELD_INDUCED], induced[SPECIES_AT_ONCE];
     uint32_t first_species; // of `induced`
     uint32_t lively;        // particles left that need every step
 } YieldShare;
@@ -20,7 +18,7 @@ TEAM_FUNCTION void yield_include(const Model *model, YieldShare *share, const Pa
     // Shockley and Ramo: only the path's two ends matter.
     double induced = particle->charge * weight * (particle->position[model->plates.axis] - start);
     GPU_UNROLLED
-    for (uint32_t i = 0; i < INDUCED_AT_ONCE; i++)
+    for (uint32_t i = 0; i < SPECIES_AT_ONCE; i++)
         share->induced[i] += particle->species == share->first_species + i ? induced : 0;
     share->lively += fate == FATE_ALIVE && !model->species[particle->species].coasts;
     if (model->carrier != ALL_SPECIES && particle->species != model->carrier)
@@ -60,7 +58,7 @@ TEAM_RARE_FUNCTION void yield_tiles(Team team, const Model *model, const System 
     uint32_t induced = yield_sums(model) - YIELD_INDUCED, lively = 0;
     for (uint32_t tile = tiling.first; tile < tiling.end; tile++) {
         double *sums = system->yield_tile_sums + (size_t)tile * yield_sums(model);
-        for (uint32_t species = 0; species == 0 || species < induced; species += INDUCED_AT_ONCE) {
+        for (uint32_t species = 0; species == 0 || species < induced; species += SPECIES_AT_ONCE) {
             YieldShare share = {{0}, {0}, species, 0};
             for (uint32_t i = tile * tiling.width + team.lane; i < tile_end(&tiling, tile, tiling.items);
                  i += GROUP_LANES)
@@ -71,7 +69,7 @@ TEAM_RARE_FUNCTION void yield_tiles(Team team, const Model *model, const System 
                 if (species == 0)
                     yield_publish(team, &sums[i], share.counts[i]);
             GPU_UNROLLED
-            for (uint32_t i = 0; i < INDUCED_AT_ONCE; i++)
+            for (uint32_t i = 0; i < SPECIES_AT_ONCE; i++)
                 if (species + i < induced)
                     yield_publish(team, &sums[YIELD_INDUCED + species + i], share.induced[i]);
         }
