@@ -6,6 +6,8 @@
 #define MIXED_ERROR 1e-5
 #define DOUBLE_ERROR 1e-12
 
+enum { STRIDES_ACROSS_GAP = 64 }; // or up to twice as many
+
 static const ShapeKind shape_kinds[] = {
     [NBODY__GROUP__SHAPE__POINT] = SHAPE_POINT, [NBODY__GROUP__SHAPE__CUBE] = SHAPE_CUBE,
     [NBODY__GROUP__SHAPE__BALL] = SHAPE_BALL,   [NBODY__GROUP__SHAPE__GAUSSIAN] = SHAPE_GAUSSIAN,
@@ -202,13 +204,21 @@ static void set_plates(Model *model, const Nbody__Job *job) {
 
 // A source or a swarm's measurement needs every step. Ions that are held in place are left alone only by walls.
 static void set_coasting(Model *model) {
+    double mobility = 0;
     for (uint32_t i = 0; i < model->species_count; i++) {
         Species *species = &model->species[i];
         species->is_fixed &= species->mobility == 0;
         species->coasts = (species->drifts || species->is_fixed) && species->first_rule == species->end_rule;
+        mobility = fmax(mobility, species->coasts ? species->mobility : 0);
         model->coasts |= species->coasts && (species->drifts || model->walls.count > 0);
     }
     model->coasts &= model->source_count == 0 && !model->measures_swarm;
+    double each_step = mobility * fabs(vector_get(model->electric, model->plates.axis)) * model->step;
+    bool crosses = model->has_signal && each_step > 0;
+    double stride = crosses ? (model->plates.high - model->plates.low) / each_step / STRIDES_ACROSS_GAP : INFINITY;
+    model->gap_stride = UINT64_C(1) << ilogb(fmin(fmax(stride, 1), (double)JOB_MAX_STEPS));
+    // With no forces a drift is exact at any stride.
+    model->least_stride = crosses && model->law == LAW_NONE ? model->gap_stride : 1;
 }
 
 void model_init(Model *model, const Nbody__Job *job, const Particle *file_rows) {

@@ -91,15 +91,16 @@ typedef struct {
     uint16_t coasting;                   // 1 once only particles that coast are left
 } Ledger;
 
-enum { COASTING_STEPS_PER_DOUBLING = 64 };
+// The steps that coasting takes while the time doubles: to follow a cloud's expansion, and at most.
+enum { COASTING_STEPS_LEAST = 16, COASTING_STEPS_MOST = 128 };
 
-// How many of the job's steps the next one stands for. While coasting it ends on a grid whose spacing doubles with the
+// How many of the job's steps the next one stands for. While coasting it ends on a grid whose spacing grows with the
 // time, and which is the same for every replica.
 PORTABLE uint64_t ledger_stride(const Model *model, const Ledger *ledger) {
     if (!ledger->coasting || ledger->step >= model->last_step)
         return 1;
-    uint64_t spacing = 1;
-    while (2 * spacing * COASTING_STEPS_PER_DOUBLING <= ledger->step)
+    uint64_t spacing = model->least_stride;
+    while (2 * spacing * (spacing < model->gap_stride ? COASTING_STEPS_LEAST : COASTING_STEPS_MOST) <= ledger->step)
         spacing *= 2;
     uint64_t end = (ledger->step | (spacing - 1)) + 1;
     return (end < model->last_step ? end : model->last_step) - ledger->step;

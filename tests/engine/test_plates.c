@@ -151,7 +151,7 @@ static void the_ion_tail_takes_few_steps(void **state G_GNUC_UNUSED) {
     " particles: [{species: electron, count: 1}, {species: ion, count: 1, center: [0, 0, 120 um]}]}"
     g_autoptr(Run) whole = run_job(suite_device, NULL, TAIL, "1 us", 0);
     assert_done(whole);
-    assert_in_range(run_series_rows(whole), 500, 1000);
+    assert_in_range(run_series_rows(whole), 64, 160);
     assert_near(g_array_index(whole->absorbed_times, double, 1), 120e-6 / 600, 1e-18);
     const double *late = &g_array_index(whole->signal, double, whole->signal->len - 2 * 4);
     assert_near(late[1] / ELEMENTARY_CHARGE * 128e-6, -600, 1e-6);
@@ -169,7 +169,7 @@ static void a_drifting_cloud_expands_through_the_tail(void **state G_GNUC_UNUSED
                                  " interaction: {law: coulomb, softening: 0.02}, time: {step: 1e-4, end: 30},"
                                  " particles: [{species: ion, count: 1000, shape: ball, size: 1}]}");
     assert_done(run);
-    assert_in_range(run_series_rows(run), 500, 1000);
+    assert_in_range(run_series_rows(run), 100, 300);
     double squares = 0;
     for (size_t i = 0; i < 1000; i++)
         squares += pow(vector_length(vector_load(run_particle(run, i)->position)), 2) / 1000;
