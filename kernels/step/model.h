@@ -53,7 +53,11 @@ typedef struct {
     uint32_t bodies_each; // that a solver is given for a particle: itself, then its mirrors
     bool has_far_images;
     bool is_plain; // see kernels/step/plain.h
-    bool coasts;   // the steps may grow, once only species that coast are left
+
+    // The steps may grow once only species that coast are left. Strides are powers of two.
+    bool coasts;
+    uint64_t least_stride;
+    uint64_t gap_stride; // which resolves a drift from plate to plate
 
     // What kernels/step/yield.h counts.
     bool has_yield, has_signal, has_anode;

@@ -11,6 +11,8 @@ SHORTER = {
     "textbook": ["population.limit=200", "time.steps=9000"],
     "teardrop": ["time.end=0.1 ns"],
     "plummer": ["time.steps=100"],
+    "gain": ["replicas=10"],
+    "saturation": ["particles.0.count=1", "population.limit=100"],
 }
 
 
