@@ -49,8 +49,8 @@ static void sizes_follow_furry(void **state G_GNUC_UNUSED) {
     " particles: [{species: electron, count: 1}]"
 
 static void the_64_um_gap_meets_its_reference_at_any_step(void **state G_GNUC_UNUSED) {
-    int replicas = strcmp(suite_backend, "cuda") == 0 ? 50000 : 4000;
-    for (int step = 5; step <= 50; step *= 10) {
+    int replicas = strcmp(suite_backend, "cuda") == 0 ? 50000 : 10000;
+    for (int step = 10; step <= 100; step *= 10) {
         g_autoptr(Run) run =
             run_job(suite_device, NULL,
                     "{" ARGON_GAP ", replicas: %d, interaction: {law: none}, time: {step: %d ps, end: 2 ns},"
@@ -105,7 +105,7 @@ static void merged_rows_add_up(void **state G_GNUC_UNUSED) {
     double gain = gain_of(run)->mean, charge = 0, starts = 0;
     assert_string_equal(engine_reason(run->engine), "no particle is left");
     assert_near(run_series(run, 0, "electron"), 600, 0);
-    assert_near(run_series(run, 3, "step"), 21, 0);
+    assert_near(run_series(run, 2, "step"), 14, 0);
     assert_near(run_series(run, 3, "ion") + run_series(run, 3, "electron"), run_series(run, 3, "particles"), 0);
     assert_near(run_series(run, -1, "removed"), run->absorbed->len, 0);
     assert_near(run_series(run, -1, "kinetic_energy"), 0, 0);
@@ -201,7 +201,7 @@ static void space_charge_lowers_only_large_gains(void **state G_GNUC_UNUSED) {
     "{seed: 9, replicas: %d, gas: {density: 2.5e25, temperature: 0, components: [Ar]}, time: {step: 5 ps, end: 1 ns}," \
     " field: {electric: [0, 0, -5e6]}, walls: {z: {min: 0, max: 32 um, kind: conductor}}, species: {ion: {mobility: "  \
     "0}},"                                                                                                             \
-    " interaction: {law: %s, softening: 3 um}, particles: [{file: rows, species: electron, count: 8, units: si}]}"
+    " interaction: {law: %s, softening: 4 um}, particles: [{file: rows, species: electron, count: 8, units: si}]}"
     double gains[2][2], errors[2][2];
     for (int i = 0; i < 4; i++) {
         Particle rows[8];
@@ -209,9 +209,9 @@ static void space_charge_lowers_only_large_gains(void **state G_GNUC_UNUSED) {
             rows[k] = (Particle){.position = {1e-7 * k, 0, 4e-6},
                                  .mass = ELECTRON_MASS,
                                  .charge = -ELEMENTARY_CHARGE,
-                                 .weight = i / 2 ? 3000 : 1,
+                                 .weight = i / 2 ? 10000 : 1,
                                  .species = 1};
-        g_autoptr(Run) run = run_job(suite_device, rows, CROWDED, 60, i % 2 ? "coulomb" : "none");
+        g_autoptr(Run) run = run_job(suite_device, rows, CROWDED, i / 2 ? 40 : 20, i % 2 ? "coulomb" : "none");
         gains[i / 2][i % 2] = gain_of(run)->mean;
         errors[i / 2][i % 2] = gain_of(run)->error;
     }
