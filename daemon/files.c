@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { WRITEBACK_BYTES = 8 << 20 };
+
 Path path_of_job(uint64_t id, JobFile file) {
     static const char *const endings[FILE_KINDS] = {"spool", "checkpoint", "previous", "partial"};
     Path path;
@@ -40,6 +42,11 @@ bool file_write_at(int fd, const char *path, const void *bytes, size_t size, uin
             return file_fail(error, "write", path);
         done += moved;
     }
+    // Every file is synced in the end, and that waits less if the disk has been at work meanwhile.
+    uint64_t first = offset / WRITEBACK_BYTES * WRITEBACK_BYTES,
+             end = (offset + size) / WRITEBACK_BYTES * WRITEBACK_BYTES;
+    if (end > first)
+        sync_file_range(fd, (off_t)first, (off_t)(end - first), SYNC_FILE_RANGE_WRITE);
     return true;
 }
 

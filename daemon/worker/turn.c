@@ -26,9 +26,9 @@ typedef struct {
     GBytes *inline_checkpoint;
     uint64_t checkpoint_bytes; // of both files
     uint64_t closing_length;
-    bool saved;           // the checkpoint holds the engine's state
-    bool uninterruptible; // closing quickly, which is how an interruption ends
-    bool in_snapshot;     // the last call from the engine was with a piece of one
+    bool saved;          // the checkpoint holds the engine's state
+    bool closes_quickly; // which is how an interruption ends, and so is not interrupted
+    bool in_snapshot;    // the last call from the engine was with a piece of one
     double saved_at;
     double save_seconds;
     double reported_at;
@@ -95,7 +95,7 @@ static bool on_heartbeat(void *context) {
     beat_if_due(turn);
     take_orders(turn);
     // A job that was cancelled in the middle of a snapshot would keep a part of it as if that were the whole.
-    bool must_go_on = turn->uninterruptible || turn->in_snapshot;
+    bool must_go_on = turn->closes_quickly || turn->in_snapshot;
     turn->in_snapshot = false;
     return must_go_on || turn->stop < NBODY__ORDER__STOP__INTERRUPT;
 }
@@ -217,7 +217,7 @@ static EngineStatus advance(Turn *turn, Device *device) {
 static bool append_closing_records(Turn *turn, bool quick) {
     uint64_t open_length = spool_length(&turn->spool);
     g_autoptr(GError) error = NULL;
-    turn->uninterruptible = quick;
+    turn->closes_quickly = quick;
     if (engine_finish(turn->engine, quick, &turn->host, &error) == ENGINE_DONE && !turn->error) {
         turn->closing_length = spool_length(&turn->spool) - open_length;
         return true;
@@ -264,6 +264,9 @@ static Nbody__Report__Kind run(Turn *turn, Device *device) {
     if (!load(turn, device))
         return NBODY__REPORT__KIND__CLOSED;
     EngineStatus status = advance(turn, device);
+    // Clients can read the last records while the checkpoint is written.
+    if (status == ENGINE_DONE && !turn->error && turn->spool.fd >= 0 && spool_flush(&turn->spool, &turn->error))
+        report_state(turn, NBODY__REPORT__KIND__PROGRESS, NULL);
     if (turn->error)
         return NBODY__REPORT__KIND__FAILED;
     if (status == ENGINE_INTERRUPTED && turn->stop != NBODY__ORDER__STOP__CLOSE) {
@@ -272,9 +275,10 @@ static Nbody__Report__Kind run(Turn *turn, Device *device) {
     }
     if (!close_job(turn, status != ENGINE_DONE))
         return NBODY__REPORT__KIND__PARKED;
-    return status == ENGINE_DONE     ? NBODY__REPORT__KIND__DONE
-           : status == ENGINE_FAILED ? NBODY__REPORT__KIND__FAILED
-                                     : NBODY__REPORT__KIND__CLOSED;
+    if (status == ENGINE_FAILED)
+        return NBODY__REPORT__KIND__FAILED;
+    // Closing records that were made the quick way lack their forces, even if the last step had been taken.
+    return turn->closes_quickly ? NBODY__REPORT__KIND__CLOSED : NBODY__REPORT__KIND__DONE;
 }
 
 bool turn_take(Device *device, const Nbody__Order *order) {

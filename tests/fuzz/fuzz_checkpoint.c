@@ -20,6 +20,12 @@ static const char *const texts[] = {
             "population: {limit: 6, at_limit: saturate}\noutput: {snapshot_every: 1, forces: true}\n",
     NATURAL "interaction: {law: gravity, softening: 0, solver: tree}\n"
             "particles: [{species: a, count: 5, shape: cube, size: 1}]\nwalls: {x: {min: -1, max: 1, kind: reflect}}\n",
+    NATURAL "replicas: 3\ninteraction: {law: coulomb, softening: 0.1}\n"
+            "particles: [{species: a, count: 2, shape: ball, size: 0.9}]\nsources: [{species: a, per_time: 5}]\n"
+            "walls: {z: {min: -1, max: 1, kind: conductor}}\noutput: {snapshot_every: 2}\n",
+    "seed: 1\ntime: {step: 1 ps, steps: 9}\ninteraction: {law: none}\nfield: {electric: [0, 0, -5e6]}\n"
+    "gas: {density: 2.5e25, temperature: 293, components: [Ar]}\nparticles: [{species: electron, count: 3}]\n"
+    "population: {limit: 4, at_limit: resample}\noutput: {swarm_after: 0}\n",
 };
 
 typedef struct {

@@ -75,6 +75,12 @@ static const struct {
                  "gas: {density: 2.5e25, temperature: 293, components: [Ar]}\nfield: {electric: [0, 0, -5e6]}\n"
                  "particles: [{species: electron, count: 300}]\n"
                  "population: {limit: 600, at_limit: resample}\noutput: {swarm_after: 0}\n"},
+    {"replicas.yaml", NATURAL "replicas: 12\ntime: {step: 1e-2, steps: 1}\n"
+                              "interaction: {law: coulomb, softening: 0.05}\n"
+                              "particles: [{species: a, count: 10, shape: ball, size: 0.5}]\n"
+                              "sources: [{species: a, per_time: 30, shape: ball, size: 0.5}]\n"
+                              "walls: {z: {min: -1, max: 1, kind: conductor}}\nfield: {electric: [0, 0, 3]}\n"
+                              "rules: [{species: a, create: [b], per_time: 0.5, spread: 0.1}]\n"},
 };
 const size_t job_kinds = G_N_ELEMENTS(kinds);
 
@@ -132,9 +138,9 @@ static json_t *read_summary(const char *folder) {
 
 void assert_same_results(const char *folder, const char *expected) {
     assert_contains(lab_read(text("%s/series.csv", expected)), "\n0,");
-    const Command *diff = run_program("diff -rq -x summary.json -x '.*' %s %s", folder, expected);
-    assert_string_equal(diff->output, "");
-    assert_int_equal(diff->status, 0);
+    const Command *diff = run_program("diff -r -x summary.json -x '.*' %s %s", folder, expected);
+    if (diff->status != 0)
+        fail_msg("the results differ: %.900s%s", diff->output, diff->errors);
     assert_string_equal(lab_keep(json_dumps(read_summary(folder), 0), free),
                         lab_keep(json_dumps(read_summary(expected), 0), free));
 }

@@ -235,6 +235,20 @@ static void a_finished_job_is_extended(void **state) {
     }
 }
 
+// Its last checkpoint is written just before the forces of its final state are summed.
+static void a_job_cancelled_at_its_very_end_is_not_passed_off_as_done(void **state) {
+    (void)state;
+    daemon_start("");
+    const char *job = text("%s --set time.steps=0 --set particles.0.count=%d --set output.final=true "
+                           "--set output.forces=true",
+                           job_stuck(), lab_has_gpu() ? 300000 : 16000);
+    uint64_t id = submit(ME, "%s", job);
+    AWAIT(g_file_test(text("state/jobs/%" PRIu64 ".checkpoint", id), G_FILE_TEST_EXISTS));
+    if (nbody(ME, "cancel %" PRIu64, id)->status == 0)
+        assert_ok(nbody(ME, "resume %" PRIu64, id));
+    assert_same_results(results_of_job(id), results_of_run(job));
+}
+
 static void a_failed_job_carries_on_with_a_higher_limit(void **state) {
     (void)state;
     daemon_start("");
@@ -275,6 +289,7 @@ int main(int argc, char **argv) {
         LAB_TEST(a_checkpoint_that_cannot_be_read_is_kept),
         LAB_TEST(damaged_results_are_not_passed_off_as_good),
         LAB_TEST(a_finished_job_is_extended),
+        LAB_TEST(a_job_cancelled_at_its_very_end_is_not_passed_off_as_done),
         LAB_TEST(a_failed_job_carries_on_with_a_higher_limit),
         LAB_TEST(a_local_run_carries_on_from_its_folder),
     };

@@ -173,20 +173,26 @@ static void checkpoints(void **state) {
     daemon_stop(SIGKILL);
 }
 
+// The simulation is in the time of `run`, and so is the sync of the daemon's copy.
 static void snapshots(void **state) {
     (void)state;
+    enum { ROUNDS = 3 };
     daemon_start("");
-    results_of_run(job_trivial());
-    double seconds = seconds_of(
-        ME, text("nbody run %s --set particles.0.count=250000 --set time.steps=30 -o streamed", job_bulky()));
-    double fetch = seconds_of(ME, "nbody fetch 2 -o fetched");
-    struct stat file;
-    assert_int_equal(stat("streamed/particles.h5", &file), 0);
-    double megabytes = (double)file.st_size / 1e6;
-    double copy = seconds_of(ME, "cp --reflink=never streamed/particles.h5 copy");
-    double sync = seconds_of(ME, "sync copy");
-    printf("%.0f MB of snapshots: run %.0f MB/s, fetch %.0f MB/s, cp %.0f MB/s, cp and sync %.0f MB/s\n", megabytes,
-           megabytes / seconds, megabytes / fetch, megabytes / copy, megabytes / (copy + sync));
+    double run[ROUNDS], fetch[ROUNDS], copy[ROUNDS], megabytes = 0;
+    for (int i = 0; i < ROUNDS; i++) {
+        run[i] = seconds_of(
+            ME, text("nbody run %s --set particles.0.count=250000 --set time.steps=40 -o streamed", job_bulky()));
+        assert_ok(run_program("rm -r streamed"));
+        fetch[i] = seconds_of(ME, text("nbody fetch %d -o fetched", i + 1));
+        assert_ok(nbody(ME, "rm %d", i + 1));
+        copy[i] = seconds_of(ME, "cp --reflink=never fetched/particles.h5 copy");
+        struct stat file;
+        assert_int_equal(stat("copy", &file), 0);
+        megabytes = (double)file.st_size / 1e6;
+        assert_ok(run_program("rm -r fetched copy"));
+    }
+    printf("%.0f MB of snapshots: run %.0f MB/s, fetch %.0f MB/s, cp %.0f MB/s\n", megabytes,
+           megabytes / median(run, ROUNDS), megabytes / median(fetch, ROUNDS), megabytes / median(copy, ROUNDS));
 }
 
 static void watchers(void **state) {
