@@ -18,6 +18,7 @@ enum { GAS_MAX_COMPONENTS = 8, GAS_MAX_CROSS_SECTIONS = 1024 };
 #define GAS_MIN_DENSITY 1e10 // molecules a cubic metre
 #define GAS_MAX_DENSITY 1e30
 #define GAS_MAX_TEMPERATURE 1e5
+#define GAS_MAX_ENERGY 1e5 // eV: above it, a collision counts as past the end of its table
 
 #define JOB_MAX_STEPS (UINT64_C(1) << 47)
 

@@ -93,6 +93,8 @@ static bool read_table(const LxcatFile *file, const LxcatBlock *block, size_t ru
                 "ends the table");
         if (row[0] < 0 || row[1] < 0)
             return lxcat_refuse(file, i, "an energy or a cross section is negative; correct or remove the row");
+        if (row[0] < highest && row[0] > GAS_MAX_ENERGY)
+            continue; // out of order, but where nothing depends on it
         if (row[0] < highest * (1 - SLIGHT_DECREASE))
             return lxcat_refuse(file, i, "the energy falls from %g to %g eV; put the rows in order", highest, row[0]);
         if (row[0] >= LARGEST_AREA_FROM && row[1] > LARGEST_AREA)

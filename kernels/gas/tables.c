@@ -93,7 +93,7 @@ static double bin_rate(const Nbody__CrossSection *section, size_t *row, uint32_t
 
 static float table_end(const Nbody__CrossSection *section) {
     CrossSectionPoint last = cross_section_point(section, cross_section_length(section) - 1);
-    return last.area > 0 ? (float)(last.energy * SPEED_SQUARED_PER_EV) : INFINITY;
+    return (float)(fmin(last.area > 0 ? last.energy : INFINITY, GAS_MAX_ENERGY) * SPEED_SQUARED_PER_EV);
 }
 
 static double opal_energy(const Nbody__GasComponent *component) {

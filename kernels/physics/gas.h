@@ -58,7 +58,7 @@ typedef enum { PROCESS_ATTACHMENT, PROCESS_IONIZATION, PROCESS_PENNING, PROCESS_
 typedef struct __attribute__((aligned(16))) {
     uint32_t kind;
     float loss;
-    float table_end; // INFINITY if the table ends at zero
+    float table_end; // GAS_MAX_ENERGY if the table ends at zero
     float secondary; // of an ionisation: Opal's energy, or 0 for equal sharing. Of Penning transfer: the new electron's
 } GasProcess;
 

@@ -12,7 +12,7 @@
 enum { HANDS = GROUP_LANES == 1 ? 16 : 1 };
 
 // What it costs to end legs and start others, whether one or all, in rounds of trials.
-enum { SERVICE_ROUNDS = HANDS == 1 ? 7 : 1 };
+enum { SERVICE_ROUNDS = HANDS == 1 ? 4 : 1 };
 
 // A leg ends when the electron's draws reach a multiple of this.
 enum { LEG_DRAWS = 1024 };

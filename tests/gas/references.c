@@ -1,6 +1,7 @@
 // Published swarm benchmarks, through `nbody run`. It prints a table, and fails if a value misses its margin.
 //   gas_references NBODY cpu|cuda [SCALE [N2_FILE]]
-// SCALE multiplies the numbers of electrons. N2_FILE is input/n2_siglo.txt of github.com/MD-CWI/particle_swarm.
+// SCALE multiplies the numbers of electrons; without it only the quick benchmarks run.
+// N2_FILE is input/n2_siglo.txt of github.com/MD-CWI/particle_swarm.
 #include "tests/engine/harness.h"
 #include "tests/gas/gases.h"
 
@@ -34,84 +35,31 @@ static const Quantity quantities[QUANTITIES] = {
 
 typedef struct {
     const char *label, *gas;
+    bool is_quick;
     double density, townsends, huxleys;
     double electrons, step, after, end; // times in ps
     double expected[QUANTITIES];        // 0 where there is no reference
 } Benchmark;
 
+// clang-format off
 static const Benchmark benchmarks[] = {
-    {"Reid, 12 Td",
-     COLD(Reid),
-     DENSITY,
-     12,
-     0,
-     6e4,
-     10,
-     300,
-     1200,
+    {"Reid, 12 Td", COLD(Reid), true, DENSITY, 12, 0, 8e4, 20, 300, 1100,
      {[ENERGY] = 0.269, [FLUX] = 6.839e4, [ACROSS] = 1.134e24, [ALONG] = 0.569e24}},
-    {"Reid, 24 Td",
-     COLD(Reid),
-     DENSITY,
-     24,
-     0,
-     6e4,
-     5,
-     150,
-     700,
+    {"Reid, 24 Td", COLD(Reid), false, DENSITY, 24, 0, 8e4, 10, 150, 700,
      {[ENERGY] = 0.408, [FLUX] = 8.881e4, [ACROSS] = 1.138e24, [ALONG] = 0.460e24}},
-    {"Reid, 12 Td, 50 Hx",
-     COLD(Reid),
-     DENSITY,
-     12,
-     50,
-     2e4,
-     50,
-     300,
-     10000,
+    {"Reid, 12 Td, 50 Hx", COLD(Reid), true, DENSITY, 12, 50, 4e3, 200, 400, 20000,
      {[ENERGY] = 0.2615, [BULK] = 6.40e4, [HALL] = 2.02e4}},
-    {"Lucas-Saelee, F = 0",
-     COLD(LS0),
-     DENSITY,
-     10,
-     0,
-     4e3,
-     5,
-     3000,
-     25000,
+    {"Lucas-Saelee, F = 0", COLD(LS0), false, DENSITY, 10, 0, 8e3, 10, 3000, 25000,
      {[ENERGY] = 5.57, [FLUX] = 7.32e4, [BULK] = 7.32e4}},
-    {"Lucas-Saelee, F = 0.5",
-     COLD(LS5),
-     DENSITY,
-     10,
-     0,
-     1e4,
-     5,
-     3000,
-     25000,
+    {"Lucas-Saelee, F = 0.5", COLD(LS5), false, DENSITY, 10, 0, 6e4, 20, 3000, 15000,
      {[ENERGY] = 5.22, [FLUX] = 7.32e4, [BULK] = 8.58e4, [GROWTH] = 1.33e-17}},
-    {"argon, 200 Td",
-     "density: 2.5e25, temperature: 0, components: [Ar]",
-     DENSITY,
-     200,
-     0,
-     4e4,
-     1,
-     50,
-     350,
+    {"argon, 200 Td", "density: 2.5e25, temperature: 0, components: [Ar]", true, DENSITY, 200, 0, 3e4, 1, 50, 300,
      {[ENERGY] = 7.76, [FLUX] = 1.433e5, [BULK] = 1.690e5, [GROWTH] = 1.29e10 / DENSITY}},
     // The last, since it needs a file from elsewhere.
-    {"N2, 300 Td",
-     "pressure: 1 bar, temperature: 300 K, components: [{name: N2, file: n2}]",
-     N2_DENSITY,
-     300,
-     0,
-     4e4,
-     1,
-     30,
-     330,
-     {[ENERGY] = 6.703, [FLUX] = 2.603e5, [BULK] = 2.778e5, [GROWTH] = 3.68e-16}},
+    {"N2, 300 Td", "pressure: 1 bar, temperature: 300 K, components: [{name: N2, file: n2}]", false, N2_DENSITY, 300, 0,
+     4e4, 2, 30, 330, {[ENERGY] = 6.703, [FLUX] = 2.603e5, [BULK] = 2.778e5, [GROWTH] = 3.68e-16}},
 };
+// clang-format on
 
 static json_t *run_benchmark(const Benchmark *benchmark, char *nbody, char *backend, double scale) {
     double electrons = round(benchmark->electrons * scale);
@@ -172,6 +120,8 @@ int main(int argc, char **argv) {
     g_assert_true(!nitrogen || g_file_set_contents("n2", nitrogen, -1, NULL));
     int misses = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(benchmarks) - !nitrogen; i++) {
+        if (argc == 3 && !benchmarks[i].is_quick)
+            continue;
         json_t *summary = run_benchmark(&benchmarks[i], nbody, argv[2], scale);
         misses += compare(&benchmarks[i], summary);
         json_decref(summary);

@@ -115,6 +115,8 @@ static void prose_comments_and_line_ends_change_nothing(void **state G_GNUC_UNUS
 static void steps_in_a_table_are_accepted(void **state G_GNUC_UNUSED) {
     assert_reads(ELASTIC("N2") "EXCITATION\nN2\n6\n" TABLE("5 1e-22\n7 1e-21\n7 2e-21\n6.99 3e-21\n9 0\n"), "N2", NULL,
                  READ_ELASTIC "EXCITATION 6: 5 1e-22 7 1e-21 7 2e-21 7 3e-21 9 0\n");
+    assert_reads("ELASTIC\nN2\n2e-5\n" TABLE("0 1e-19\n1e6 1e-23\n3e5 3e-23\n8e5 2e-23\n"), "N2", NULL,
+                 "ELASTIC 2e-05: 0 1e-19 1e+06 1e-23\n");
     assert_refused("ELASTIC\nN2\n2e-5\n" TABLE("0 1e-19\n9 1e-19\n3 1e-19\n"), NULL, "gas.txt:7: the energy falls");
 }
 

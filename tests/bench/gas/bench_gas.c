@@ -1,5 +1,5 @@
 // Times electrons in built-in argon at 200 Td and 2.5e25 m-3.
-//   bench_gas cpu|cuda [swarm|variants|sizes|gap|avalanche]...
+//   bench_gas cpu|cuda [swarm|variants|sizes|avalanche]...
 // Rates are real collisions over the job's whole running time. The CPU runs on one thread unless OMP_NUM_THREADS is
 // set.
 #include "tests/engine/harness.h"
@@ -17,7 +17,7 @@ static bool on_gpu;
 static void print_row(const char *label, Run *run) {
     g_assert_no_error(run->error);
     const Nbody__Progress *progress = engine_progress(run->engine);
-    printf("%-46s %9.3g collisions/s %8.3f s %10.1f us/step\n", label, (double)progress->collisions / progress->running,
+    printf("%-50s %9.3g collisions/s %8.3f s %10.1f us/step\n", label, (double)progress->collisions / progress->running,
            progress->running, 1e6 * progress->running / (double)progress->steps);
     fflush(stdout);
 }
@@ -59,20 +59,6 @@ static void bench_sizes(void) {
         time_swarm("", electrons, 2e-11, FIELD ", " ARGON, "");
 }
 
-static void bench_gap(void) {
-    const double steps[] = {1e-11, 1e-9};
-    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
-        int electrons = on_gpu ? 50000 : 500;
-        g_autoptr(Run) run = run_job(device, NULL,
-                                     "{seed: 1, time: {step: %g, end: 1 ns}, interaction: {law: none}, " FIELD
-                                     ", " ARGON ", particles: [{species: electron, count: %d}], output: {final: false},"
-                                     " walls: {z: {max: 64 um, kind: absorb}}}",
-                                     steps[i], electrons);
-        g_autofree char *title = g_strdup_printf("%d avalanches across 64 um, %g ps", electrons, 1e12 * steps[i]);
-        print_row(title, run);
-    }
-}
-
 static void bench_avalanche(void) {
     double electrons = on_gpu ? 1e7 : 1e4;
     g_autoptr(Run) run =
@@ -90,14 +76,11 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } tables[] = {{"swarm", bench_swarm},
-                  {"variants", bench_variants},
-                  {"sizes", bench_sizes},
-                  {"gap", bench_gap},
-                  {"avalanche", bench_avalanche}};
+    } tables[] = {
+        {"swarm", bench_swarm}, {"variants", bench_variants}, {"sizes", bench_sizes}, {"avalanche", bench_avalanche}};
     device = argc > 1 ? harness_open(argv[1], g_getenv("OMP_NUM_THREADS") ? 0 : 1) : NULL;
     if (!device) {
-        g_printerr("usage: bench_gas cpu|cuda [swarm|variants|sizes|gap|avalanche]...; cuda needs a GPU\n");
+        g_printerr("usage: bench_gas cpu|cuda [swarm|variants|sizes|avalanche]...; cuda needs a GPU\n");
         return 2;
     }
     gases_enter_folder();
