@@ -1,5 +1,6 @@
 // The words for a step that could not be taken.
 #include "kernels/state.h"
+#include "proto/gas.h"
 
 bool engine_explain_fault(const Engine *engine, const char *section, size_t group, GError **error) {
     uint64_t step = engine->system.ledger.step + 1;
@@ -29,6 +30,13 @@ bool engine_explain_fault(const Engine *engine, const char *section, size_t grou
             "by step %" G_GUINT64_FORMAT " over 1%% of the collisions lie past the end of their cross "
             "section's table: use tables that reach higher energies, or lower the field or the starting speed",
             step);
+    case FAULT_PAIR_TOO_HEAVY:
+        return refuse(error, NBODY_ERROR_FAILED,
+                      "in step %" G_GUINT64_FORMAT " an electron that stands for %.3g ionises, and its own ion would "
+                      "heat it: keep weights below %.3g with a higher population.limit, or set interaction.softening "
+                      "to %.2g or more",
+                      step, (double)detail, engine->model.gas.greatest_weight,
+                      gas_least_softening(engine->job, 4 * (double)detail));
     case FAULT_SPREAD_OUTSIDE:
         return refuse(error, NBODY_ERROR_FAILED,
                       "in step %" G_GUINT64_FORMAT " a newborn fell far outside the walls: make the rule's spread "

@@ -93,3 +93,26 @@ double gas_ionization_energy(const Nbody__GasComponent *component) {
             lowest = fmin(lowest, component->cross_sections[i]->parameter);
     return lowest;
 }
+
+// A pair's binding energy may reach the first. Its strongest field is held for a whole step, and is harmless if a free
+// fall in it gives less than the second, or if over the gas density it is below the third. At ten times the weight that
+// these allow, avalanches in argon run away.
+#define PAIR_BINDING_EV 2.0
+#define PAIR_FALL_EV 3.0
+#define PAIR_REDUCED_FIELD 250e-21
+#define PAIR_STRENGTH (COULOMB_CONSTANT * ELEMENTARY_CHARGE)
+
+// The squared softening at which one real pair has the strongest harmless field.
+static double pair_area(const Nbody__Job *job) {
+    double falling = sqrt(2 * PAIR_FALL_EV * ELECTRON_MASS / ELEMENTARY_CHARGE) / job->time->step;
+    return 2 / sqrt(27) * PAIR_STRENGTH / fmax(falling, PAIR_REDUCED_FIELD * gas_density(job->gas));
+}
+
+double gas_least_softening(const Nbody__Job *job, double weight) {
+    return fmax(weight * PAIR_STRENGTH / PAIR_BINDING_EV, sqrt(weight * pair_area(job)));
+}
+
+double gas_greatest_weight(const Nbody__Job *job) {
+    double softening = job->interaction->softening;
+    return fmin(softening * PAIR_BINDING_EV / PAIR_STRENGTH, softening * softening / pair_area(job));
+}

@@ -27,6 +27,11 @@ int gas_component_index(const Nbody__Gas *gas, const char *name);             //
 const Nbody__CrossSection *gas_elastic(const Nbody__GasComponent *component); // or NULL
 double gas_ionization_energy(const Nbody__GasComponent *component);           // the lowest, or INFINITY
 
+// An electron is born where its ion is. If the two pull too hard, they start a false discharge; that depends on the
+// job's softening, its step and its gas, and on their weight. Each of these is the other's inverse.
+double gas_least_softening(const Nbody__Job *job, double weight);
+double gas_greatest_weight(const Nbody__Job *job);
+
 // Gives a component the built-in cross sections of argon.
 void gas_add_argon(Nbody__GasComponent *component);
 

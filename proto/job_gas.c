@@ -168,6 +168,17 @@ static bool resolve_species(JobCheck *check) {
                            has_process(job->gas, NBODY__CROSS_SECTION__KIND__ATTACHMENT));
 }
 
+static bool check_softening(JobCheck *check) {
+    const Nbody__Job *job = check->job;
+    if (job->interaction->law != NBODY__INTERACTION__LAW__COULOMB ||
+        !has_process(job->gas, NBODY__CROSS_SECTION__KIND__IONIZATION) || gas_greatest_weight(job) >= 1)
+        return true;
+    job_enter(check, "interaction");
+    return job_refuse(check, "softening",
+                      "must be at least %.2g m with this gas and step, or each electron's own ion would heat it",
+                      1.05 * gas_least_softening(job, 1));
+}
+
 bool job_resolve_gas(JobCheck *check) {
     const Nbody__Job *job = check->job;
     if (!job->gas)
@@ -181,7 +192,8 @@ bool job_resolve_gas(JobCheck *check) {
     if (job->interaction->law == NBODY__INTERACTION__LAW__GRAVITY)
         return job_refuse(check, NULL, "needs interaction.law to be coulomb or none");
     return resolve_state(check, job->gas) && resolve_components(check, job->gas) &&
-           (!job->gas->penning || resolve_penning(check, job->gas->penning)) && resolve_species(check);
+           (!job->gas->penning || resolve_penning(check, job->gas->penning)) && resolve_species(check) &&
+           check_softening(check);
 }
 
 bool job_check_gas_row(const Nbody__Job *job, const Particle *row, GError **error) {

@@ -42,6 +42,8 @@ void gas_model_init(Model *model, const Nbody__Job *job) {
     gas->ion = species_or_none(model, job, "ion");
     gas->anion = species_or_none(model, job, "anion");
     model->species[gas->electron].collides = true;
+    gas->greatest_weight =
+        job->interaction->law == NBODY__INTERACTION__LAW__COULOMB ? gas_greatest_weight(job) : INFINITY;
     gas->swarm_step = UINT64_MAX;
     if (job->output->has_swarm_after)
         gas->swarm_step = (uint64_t)ceil(job->output->swarm_after / model->step * (1 - 4 * DBL_EPSILON));

@@ -93,5 +93,6 @@ typedef struct {
     double charge_to_mass;
 
     uint32_t electron, ion, anion; // species; the last two may be NO_SPECIES, and are then only counted
+    double greatest_weight;        // of an electron that ionises
     uint64_t swarm_step;           // states from this step on are measured
 } Gas;

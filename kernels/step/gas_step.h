@@ -67,6 +67,8 @@ TEAM_FUNCTION void gas_settle_family(const Swarm *swarm, uint32_t index, bool me
         share_include(share, particle, fate, next == index);
         if (species == model->gas.electron) {
             sums[GAS_SUM_IONS] += members > 0 ? particle->weight : 0;
+            if (members > 0 && particle->weight > model->gas.greatest_weight)
+                tally_fault(swarm->tally, FAULT_PAIR_TOO_HEAVY, (uint64_t)fmin(ceil(particle->weight), 0x1p55));
             sums[GAS_SUM_ANIONS] += fate == FATE_REMOVED ? particle->weight : 0;
             if (measures && fate == FATE_ALIVE)
                 swarm_include(sums, particle, origin);

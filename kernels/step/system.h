@@ -65,6 +65,7 @@ typedef enum {
     FAULT_TOO_COARSE,     // detail: the bits of a float, the creation events expected in the step
     FAULT_GAS_TOO_COARSE,
     FAULT_BEYOND_TABLES,
+    FAULT_PAIR_TOO_HEAVY, // detail: its weight
     FAULT_NOT_FINITE, // detail: the ancestor's id
 } Fault;
 

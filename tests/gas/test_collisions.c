@@ -183,6 +183,20 @@ static void a_step_that_cannot_hold_its_births_fails(void **state G_GNUC_UNUSED)
     assert_int_equal(run->final->len, 1);
 }
 
+static void a_pair_too_heavy_for_the_softening_fails(void **state G_GNUC_UNUSED) {
+    const char *job = "{seed: 1, time: {step: 1 ps, steps: 300}, interaction: {law: coulomb, softening: 100 nm},"
+                      " gas: {density: 2.5e25, temperature: 0, components: [Ar]}, field: {electric: [0, 0, -5e6]},"
+                      " particles: [{file: one, species: electron, count: 1}]}";
+    Particle row = {.mass = ELECTRON_MASS, .charge = -ELEMENTARY_CHARGE, .weight = 100};
+    g_autoptr(Run) light = run_job(suite_device, &row, "%s", job);
+    assert_done(light);
+    assert_true(run_series(light, -1, "ion") > 0);
+    row.weight = 1000;
+    g_autoptr(Run) heavy = run_job(suite_device, &row, "%s", job);
+    assert_failed(heavy, "stands for 1e+03 ionises");
+    assert_int_equal(heavy->final->len, 1);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flights_are_exact),
@@ -196,6 +210,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(sources_feed_a_gas),
         cmocka_unit_test(past_its_table_a_rate_keeps_its_value),
         cmocka_unit_test(a_step_that_cannot_hold_its_births_fails),
+        cmocka_unit_test(a_pair_too_heavy_for_the_softening_fails),
     };
     gases_enter_folder();
     return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));

@@ -173,6 +173,11 @@ static void a_gas_that_makes_no_sense_is_refused(void **state G_GNUC_UNUSED) {
         assert_null(job_from_yaml(yaml, &error));
         assert_says(error, cases[i][1]);
     }
+    g_autoptr(GError) error = NULL;
+    assert_null(job_from_yaml("{time: {step: 1 ps, steps: 9}, interaction: {law: coulomb, softening: 1 nm},"
+                              " particles: [{species: electron}], " ARGON "}}",
+                              &error));
+    assert_says(error, "interaction.softening: must be at least 1e-08 m");
 }
 
 int main(int argc, char **argv) {
