@@ -1,7 +1,7 @@
 # An avalanche in argon that grows until its own charge bends the field.
 # The electrons first multiply at 1.29e10 /s. Past a million of them, the ions that they leave hold them back.
 # Compare the `electron` column of series.csv with that of --set interaction.law=none.
-# Resampling makes a particle stand for up to two thousand, and the softening keeps a pair of those below 1 eV.
+# Resampling makes a particle stand for over a thousand, and the softening keeps a pair of those below 1 eV.
 name: space-charge
 time: {step: 2 ps, end: 1 ns}
 interaction: {law: coulomb, softening: 4 um}
