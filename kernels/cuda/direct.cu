@@ -62,7 +62,7 @@ template <typename Real> __global__ void pack_kernel(const Pairs pairs, const Fi
 
 __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint32_t first) {
     const FieldTask task = *pairs.task;
-    const uint32_t index = first + blockIdx.x * blockDim.x + threadIdx.x, lane = threadIdx.x % GROUP_LANES;
+    const uint32_t index = first + blockIdx.x * blockDim.x + threadIdx.x;
     const uint32_t body = body_of_point(pairs, task.count, index);
     Field field = {0, 0, 0, 0};
     bool held = true;
@@ -78,13 +78,7 @@ __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint3
         held = !pairs.spoiled[index] && frame_holds(field, fabs(strength) * accumulator_weakest(options.precise));
         field = frame_leave(&frame, field);
     }
-    for (uint32_t redo = __ballot_sync(ALL_LANES, !held); redo != 0; redo &= redo - 1) {
-        const uint32_t owner = __ffs((int)redo) - 1;
-        Field exact =
-            field_exact(lane, task.bodies, task.count, __shfl_sync(ALL_LANES, body, owner), options.softening);
-        if (lane == owner)
-            field = exact;
-    }
+    gather_redo(task.bodies, task.count, options.softening, held, body, &field);
     if (index < task.count)
         task.fields[body] = field;
 }

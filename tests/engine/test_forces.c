@@ -4,11 +4,11 @@
 
 enum { SAMPLE = 192 };
 
-// Counts for the gathered sum, the symmetric one, and the sorted one that a GPU has too.
-static const size_t paths[] = {700, 7001, 29001};
+// Counts for the sum of a few, the gathered one, the symmetric one, and the sorted one that a GPU has too.
+static const size_t paths[] = {57, 700, 7001, 29001};
 
 static size_t path_count(void) {
-    return strcmp(suite_backend, "cuda") == 0 ? 3 : 2;
+    return strcmp(suite_backend, "cuda") == 0 ? 4 : 3;
 }
 
 static const Setting plain = {"gravity", "mixed", "direct", true, 3, 1e-4};
@@ -59,10 +59,10 @@ static void no_particle_and_no_force(void **state G_GNUC_UNUSED) {
 
 // Warps, tiles, stages, the choice of team and of targets for each warp, the change of path, rows, and records.
 static void on_both_sides_of_every_boundary(void **state G_GNUC_UNUSED) {
-    const size_t boundaries[] = {2,    16,   32,   64,   96,   128,  256,  384,   512,   1024,  2048,
+    const size_t boundaries[] = {2,    8,    16,   32,   64,   96,   128,  256,   384,   512,   1024, 2048,
                                  2112, 4096, 4224, 6144, 6176, 6400, 8000, 16384, 28672, 28800, 32256};
     for (size_t i = 0; i < G_N_ELEMENTS(boundaries); i++) {
-        if (boundaries[i] > paths[1] + 1000 && path_count() == 2)
+        if (boundaries[i] > paths[2] + 1000 && path_count() == 3)
             break;
         for (size_t count = boundaries[i] - 1; count <= boundaries[i] + 1; count++) {
             g_autofree Particle *rows = cube(count, 3);
