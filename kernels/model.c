@@ -180,7 +180,7 @@ static void find_anode(Model *model) {
 static void set_plates(Model *model, const Nbody__Job *job) {
     const Nbody__Wall *wall = job_conductor(job);
     const Nbody__Interaction *interaction = job->interaction;
-    model->bodies_each = job_bodies_each(job);
+    model->forces.stride = model->bodies_each = job_bodies_each(job);
     model->has_signal = job_has_signal(job);
     model->has_far_images = model->bodies_each == 3;
     model->forces.equal_strength &= model->bodies_each == 1;

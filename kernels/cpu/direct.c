@@ -12,7 +12,7 @@ enum { TILE_WIDTH = 512, TILE_WIDTH_LEAST = 128, TILES_WANTED = 32 };
 typedef struct {
     const Body *bodies;
     Field *fields;
-    uint32_t count;
+    uint32_t count, targets; // the tiles have the targets first
     const FieldOptions *options;
     Frame frame;
     uint32_t width, tiles;
@@ -38,7 +38,15 @@ static uint32_t tile_width(uint32_t count) {
 }
 
 static Sum sum_plan(const Body *bodies, Field *fields, uint32_t count, const FieldOptions *options) {
-    Sum sum = {bodies, fields, count, options, frame_choose(bodies, count, options), tile_width(count), 0, 0};
+    Sum sum = {bodies,
+               fields,
+               count,
+               count / options->stride,
+               options,
+               frame_choose(bodies, count, options),
+               tile_width(count),
+               0,
+               0};
     sum.tiles = divide_up(count, sum.width);
     sum.rounds = sum.tiles | 1;
     return sum;
@@ -62,7 +70,7 @@ static void sum_clear(Team team, const Sum *sum) {
 static void sum_matches(Team team, const Sum *sum, uint32_t round, uint32_t first, uint32_t end) {
     for (uint32_t k = first + team.group; k < end; k += team.groups) {
         uint32_t a = (round + k) % sum->rounds, b = (round + sum->rounds - k) % sum->rounds;
-        if (a < sum->tiles && b < sum->tiles)
+        if (MAX(a, b) < sum->tiles && MIN(a, b) * sum->width < sum->targets)
             (sum->options->precise ? tiles_double : tiles_mixed)(sum, a, b);
     }
     team_sync(team);
@@ -70,7 +78,8 @@ static void sum_matches(Team team, const Sum *sum, uint32_t round, uint32_t firs
 
 static void sum_finish(Team team, const Sum *sum, uint32_t first, uint32_t end) {
     team_share(team, &first, &end);
-    for (uint32_t i = first; i < end; i++)
+    const uint32_t stride = sum->options->stride;
+    for (uint32_t i = first * stride; i < end * stride; i += stride)
         sum->fields[i] = frame_holds(sum->fields[i], FRAME_WEAKEST_FIELD)
                              ? frame_leave(&sum->frame, sum->fields[i])
                              : field_exact(0, sum->bodies, sum->count, i, sum->options->softening);
@@ -101,7 +110,7 @@ void team_direct(Team team, const Body *bodies, Field *fields, uint32_t count, c
     sum_clear(team, &sum);
     for (uint32_t round = 0; round < sum.rounds; round++)
         sum_matches(team, &sum, round, 0, sum.rounds / 2 + 1);
-    sum_finish(team, &sum, 0, count);
+    sum_finish(team, &sum, 0, sum.targets);
 }
 
 int cpu_direct_threads(const CpuDevice *device, uint32_t count) {
@@ -129,9 +138,9 @@ static bool direct_evaluate(Device *device, void **state G_GNUC_UNUSED, const Fi
         }
     }
     piece = (uint32_t)threads * (uint32_t)(1 + PAIRS_PER_HEARTBEAT / 4 / sum.count);
-    for (uint32_t first = 0; first < sum.count; first += piece) {
+    for (uint32_t first = 0; first < sum.targets; first += piece) {
 #pragma omp parallel num_threads(threads)
-        sum_finish(team_of_threads(), &sum, first, MIN(first + piece, sum.count));
+        sum_finish(team_of_threads(), &sum, first, MIN(first + piece, sum.targets));
         if (!engine_heartbeat(request->host, error))
             return false;
     }

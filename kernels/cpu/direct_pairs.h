@@ -13,7 +13,7 @@ static inline __attribute__((always_inline)) void NAME(tile_load)(NAME(Tile) * t
     uint32_t first = index * sum->width;
     tile->count = MIN(sum->width, sum->count - first);
     for (uint32_t i = 0; i < tile->count; i++) {
-        Body body = frame_enter(&sum->frame, sum->bodies[first + i]);
+        Body body = frame_enter(&sum->frame, sum->bodies[body_of_rank(first + i, sum->targets, sum->options->stride)]);
         const double position[3] = {body.x, body.y, body.z};
         for (int axis = 0; axis < 3; axis++) {
             tile->high[axis][i] = (REAL)position[axis];
@@ -28,12 +28,10 @@ static inline __attribute__((always_inline)) void NAME(tile_load)(NAME(Tile) * t
 
 static inline __attribute__((always_inline)) void NAME(tile_store)(const NAME(Tile) * tile, const Sum *sum,
                                                                    uint32_t index) {
-    Field *fields = sum->fields + (size_t)index * sum->width;
-    for (uint32_t i = 0; i < tile->count; i++) {
-        fields[i].x += tile->sums[0][i];
-        fields[i].y += tile->sums[1][i];
-        fields[i].z += tile->sums[2][i];
-        fields[i].potential += tile->sums[3][i];
+    const uint32_t first = index * sum->width;
+    for (uint32_t i = 0; i < tile->count && first + i < sum->targets; i++) {
+        Field *field = sum->fields + (size_t)(first + i) * sum->options->stride;
+        *field = field_sum(*field, (Field){tile->sums[0][i], tile->sums[1][i], tile->sums[2][i], tile->sums[3][i]});
     }
 }
 

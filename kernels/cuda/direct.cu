@@ -26,19 +26,22 @@ struct DirectState {
     uint32_t serial, resident_warps;
 };
 
-// Past the count, keys are the greatest there is. The sort is stable, so those stay at the end.
+// Targets come first. Past the count, keys are the greatest there is. The sort is stable, so those stay at the end.
 __global__ void key_kernel(const FieldTask *queued, const FieldOptions options, uint32_t *keys, uint32_t *indexes) {
     const FieldTask task = *queued;
     const uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
     const uint32_t key = task.count > 0 ? hilbert_key(task, options, count_min(index, task.count - 1)) : 0;
     if (index < options.most) {
-        keys[index] = index < task.count ? key : UINT32_MAX;
+        keys[index] = index >= task.count   ? UINT32_MAX
+                      : options.stride == 1 ? key
+                                            : key >> 1 | (index % options.stride > 0) << (HILBERT_KEY_BITS - 1);
         indexes[index] = index;
     }
 }
 
 TEAM_FUNCTION uint32_t body_of_point(const Pairs &pairs, uint32_t count, uint32_t point) {
-    return count >= pairs.sorted_fewest && point < count ? pairs.order[point] : point;
+    return count >= pairs.sorted_fewest ? pairs.order[point]
+                                        : body_of_rank(point, count / pairs.bodies_each, pairs.bodies_each);
 }
 
 template <typename Real> __global__ void pack_kernel(const Pairs pairs, const FieldOptions options) {
@@ -63,10 +66,11 @@ template <typename Real> __global__ void pack_kernel(const Pairs pairs, const Fi
 __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint32_t first) {
     const FieldTask task = *pairs.task;
     const uint32_t index = first + blockIdx.x * blockDim.x + threadIdx.x;
-    const uint32_t body = body_of_point(pairs, task.count, index);
+    const bool is_target = index < task.count / options.stride;
+    const uint32_t body = is_target ? body_of_point(pairs, task.count, index) : 0;
     Field field = {0, 0, 0, 0};
     bool held = true;
-    if (index < task.count && pairs.control->scattered == pairs.serial) {
+    if (is_target && pairs.control->scattered == pairs.serial) {
         const Frame frame = pairs.control->frame;
         const size_t axis = (size_t)ACCUMULATOR_WORDS * pairs.stride;
         const bool left_out = options.equal_strength && task.count < pairs.sorted_fewest;
@@ -79,7 +83,7 @@ __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint3
         field = frame_leave(&frame, field);
     }
     gather_redo(task.bodies, task.count, options.softening, held, body, &field);
-    if (index < task.count)
+    if (is_target)
         task.fields[body] = field;
 }
 
@@ -93,7 +97,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
                            task.fields,
                            task.count,
                            first,
-                           count_min(end, task.count),
+                           count_min(end, task.count / options.stride),
+                           options.stride,
                            options.softening,
                            frame_choose(task.bodies, task.count, &options)};
     gather_fields<Real, GATHER_TARGETS, true>(team_of_grid(), gather);
@@ -116,9 +121,9 @@ static bool in_pieces(CudaDevice *device, const FieldRequest *request, uint64_t 
 
 static bool gather_all(CudaDevice *device, const FieldRequest *request, GError **error) {
     const FieldOptions &options = request->options;
-    const uint32_t per_block = BLOCK_THREADS / GROUP_LANES * GATHER_TARGETS;
-    const uint32_t pieces = cuda_pieces(device, 25.0 * options.most * options.most, options.precise);
-    return in_pieces(device, request, options.most, pieces, per_block, error, [&](uint32_t first, uint32_t end) {
+    const uint32_t per_block = BLOCK_THREADS / GROUP_LANES * GATHER_TARGETS, targets = options.most / options.stride;
+    const uint32_t pieces = cuda_pieces(device, 25.0 * targets * options.most, options.precise);
+    return in_pieces(device, request, targets, pieces, per_block, error, [&](uint32_t first, uint32_t end) {
         Launch shape = {blocks_for(end - first, per_block), BLOCK_THREADS, BLOCK_THREADS * GATHER_SHARED_PER_THREAD};
         return cuda_launch(device, options.precise ? gather_kernel<double> : gather_kernel<float>, shape, error,
                            request->task, options, first, end);
@@ -173,13 +178,13 @@ static bool direct_evaluate(Device *base, void **slot, const FieldRequest *reque
     const uint32_t stride = blocks_for(options.most, 4) * 4;
     auto *spoiled = (uint32_t *)(sums + 3ull * ACCUMULATOR_WORDS * stride);
     const uint32_t sorted_fewest = options.precise ? UINT32_MAX : SORTED_FEWEST;
-    const Pairs pairs = {request->task,   state->control,       sums, spoiled, spoiled + stride, sorted_fewest, stride,
-                         ++state->serial, state->resident_warps};
+    const Pairs pairs = {request->task, state->control, sums,   spoiled,         spoiled + stride,
+                         sorted_fewest, options.stride, stride, ++state->serial, state->resident_warps};
 
     // The count is known on the device alone, so where either kernel might serve it both are queued, and one returns.
     const bool sorts = options.most >= sorted_fewest;
-    const Triangle triangle = triangle_of(MIN(options.most, sorted_fewest - 1), state->resident_warps);
-    const Ring ring = ring_of(options.most);
+    const Triangle triangle = triangle_of(MIN(options.most, sorted_fewest - 1), options.stride, state->resident_warps);
+    const Ring ring = ring_of(options.most / options.stride);
     const uint32_t pieces = cuda_pieces(device, 10.0 * options.most * options.most, options.precise);
     const auto run_pairs = [&](PairsKernel which, uint64_t blocks, uint32_t launches) {
         return in_pieces(device, request, blocks, launches, 1, error, [&](uint64_t first, uint64_t end) {
@@ -193,8 +198,8 @@ static bool direct_evaluate(Device *base, void **slot, const FieldRequest *reque
            (!sorts ||
             run_pairs(options.planar ? sorted_kernel<true> : sorted_kernel<false>, ring.rows * ring.parts, pieces)) &&
            // Reading is quick unless many sums have to be done again, which costs several times the pair loop.
-           in_pieces(device, request, options.most, pieces > 1 ? 8ull * pieces : 1, BLOCK_THREADS, error,
-                     [&](uint32_t first, uint32_t end) {
+           in_pieces(device, request, options.most / options.stride, pieces > 1 ? 8ull * pieces : 1, BLOCK_THREADS,
+                     error, [&](uint32_t first, uint32_t end) {
                          return cuda_launch(device, read_kernel,
                                             {blocks_for(end - first, BLOCK_THREADS), BLOCK_THREADS}, error, pairs,
                                             options, first);

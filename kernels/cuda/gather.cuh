@@ -17,7 +17,7 @@ struct Gather {
     const Body *bodies;
     Field *fields;
     uint32_t count;
-    uint32_t first, end; // targets
+    uint32_t first, end, stride; // targets
     double softening;
     Frame frame;
 };
@@ -42,7 +42,8 @@ template <typename Real, int targets, bool potentials> TEAM_FUNCTION void gather
         Field total[targets] = {};
 #pragma unroll
         for (int k = 0; k < targets; k++)
-            point_set(&target[k], frame_enter(&task.frame, task.bodies[count_min(own + k, task.count - 1)]));
+            point_set(&target[k],
+                      frame_enter(&task.frame, task.bodies[count_min(own + k, task.end - 1) * task.stride]));
 
         for (uint32_t base = 0; base < task.count; base += stage_size) {
             const uint32_t staged = count_min(stage_size, task.count - base);
@@ -67,7 +68,7 @@ template <typename Real, int targets, bool potentials> TEAM_FUNCTION void gather
                     Real square = softened_square<false>(d, softening_squared);
                     Real weight = inverse_cube(square) * point_strength(source);
                     add_scaled<false>(&sum[k], weight, d);
-                    if (potentials && base + i != own + k && square > (Real)SOFTENING_FLOOR(precise))
+                    if (potentials && base + i != (own + k) * task.stride && square > (Real)SOFTENING_FLOOR(precise))
                         potential[k] = fma(weight, square, potential[k]);
                 }
             }
@@ -87,9 +88,9 @@ template <typename Real, int targets, bool potentials> TEAM_FUNCTION void gather
                                      : Field{group_sum(sum[k].x), group_sum(sum[k].y), group_sum(sum[k].z), 0};
             field = frame_holds(field, FRAME_WEAKEST_FIELD)
                         ? frame_leave(&task.frame, field)
-                        : field_exact(team.lane, task.bodies, task.count, own + k, task.softening);
+                        : field_exact(team.lane, task.bodies, task.count, (own + k) * task.stride, task.softening);
             if (team.lane == 0)
-                task.fields[own + k] = field;
+                task.fields[(own + k) * task.stride] = field;
         }
     }
 }
@@ -155,16 +156,18 @@ TEAM_FUNCTION void team_direct(Team team, const Body *bodies, Field *fields, uin
             fields[0] = {0, 0, 0, 0};
         return;
     }
-    const Gather task = {bodies, fields, count, 0, count, options->softening, frame_choose(bodies, count, options)};
+    const uint32_t targets = options->stride == 1 ? count : count / options->stride;
+    const Gather task = {
+        bodies, fields, count, 0, targets, options->stride, options->softening, frame_choose(bodies, count, options)};
     if (count <= FEW_BODIES)
         options->precise ? gather_few<double>(team, task) : gather_few<float>(team, task);
-    else if (options->precise && count > team.groups)
+    else if (options->precise && targets > team.groups)
         gather_fields<double, 2, false>(team, task);
     else if (options->precise)
         gather_fields<double, 1, false>(team, task);
-    else if (count > 2 * team.groups)
+    else if (targets > 2 * team.groups)
         gather_fields<float, 4, false>(team, task);
-    else if (count > team.groups)
+    else if (targets > team.groups)
         gather_fields<float, 2, false>(team, task);
     else
         gather_fields<float, 1, false>(team, task);

@@ -28,8 +28,9 @@ struct Pairs {
     PairsControl *control;
     unsigned long long *sums; // by point: [axis][word][stride]
     uint32_t *spoiled;        // by point: a term did not fit in its sum
-    uint32_t *order;          // by point: its body, from sorted_fewest bodies on; below that they are in step
+    uint32_t *order;          // by point: its body, from sorted_fewest bodies on. Targets come first in any case
     uint32_t sorted_fewest;
+    uint32_t bodies_each; // FieldOptions.stride
     uint32_t stride;
     uint32_t serial;
     uint32_t resident_warps;
@@ -43,8 +44,8 @@ TEAM_FUNCTION Point<Real> pairs_load(const Point<Real> *points, uint32_t index, 
 }
 
 template <bool planar, typename Real>
-TEAM_FUNCTION void pairs_flush(const Pairs &pairs, uint32_t point, uint32_t count, Triple<Real> sum) {
-    if (point >= count)
+TEAM_FUNCTION void pairs_flush(const Pairs &pairs, uint32_t point, uint32_t targets, Triple<Real> sum) {
+    if (point >= targets)
         return;
     const size_t axis = (size_t)ACCUMULATOR_WORDS * pairs.stride;
     bool fits = accumulator_add(pairs.sums + point, pairs.stride, sum.x);

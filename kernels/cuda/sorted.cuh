@@ -25,14 +25,15 @@ enum : uint32_t {
 // How many tile radii from the centre a source is clear. The bracket is then 1/9 or more, and is off by about 2e-7.
 #define CLEAR_RADII 1.5f
 
-// Rows lie on a ring, and each meets itself and the half of the ring ahead of it. A block takes one part of that: every
-// `parts`-th chunk, so that the near ones, which are slow and lie together, are spread out.
+// Rows of targets lie on a ring. Each meets itself, the half of the ring ahead of it, and any bodies past the last row.
+// A block takes one part of that: every `parts`-th chunk, so that the near ones, which are slow and lie together, are
+// spread out.
 struct Ring {
     uint32_t rows, parts;
 };
 
-static __host__ __device__ __forceinline__ Ring ring_of(uint32_t count) {
-    const uint32_t rows = (count + RING_ROW_BODIES - 1) / RING_ROW_BODIES;
+static __host__ __device__ __forceinline__ Ring ring_of(uint32_t targets) {
+    const uint32_t rows = (targets + RING_ROW_BODIES - 1) / RING_ROW_BODIES;
     // Enough blocks to keep the last wave short, and few enough chunks in each to keep its sums in fp32 short.
     return {rows, rows < 64 ? rows / 2 + 1 : rows / 64 + 32};
 }
@@ -257,13 +258,16 @@ __global__ void __launch_bounds__(PAIRS_THREADS, SORTED_BLOCKS) sorted_kernel(co
     __shared__ Triple<float> reactions[2][PAIRS_WARPS][CHUNK_SOURCES]; // for even and odd turns
     const uint32_t count = pairs.task->count, lane = threadIdx.x % GROUP_LANES;
     const uint32_t warp = __shfl_sync(ALL_LANES, threadIdx.x / GROUP_LANES, 0);
-    const Ring ring = ring_of(count);
+    const uint32_t targets = count / pairs.bodies_each;
+    const Ring ring = ring_of(targets);
     const uint32_t block = (uint32_t)first_block + blockIdx.x;
     if (count < pairs.sorted_fewest || block >= ring.rows * ring.parts || pairs.control->scattered != pairs.serial)
         return;
     const uint32_t row = block % ring.rows;
     // Of two rows that face each other across the ring, the first takes their pairs.
-    const uint32_t chunks = ROW_CHUNKS * (1 + (ring.rows - (2 * row >= ring.rows)) / 2);
+    const uint32_t ring_chunks = ROW_CHUNKS * (1 + (ring.rows - (2 * row >= ring.rows)) / 2);
+    const uint32_t around = ring.rows * RING_ROW_BODIES;
+    const uint32_t chunks = ring_chunks + (count > around ? divide_up(count - around, CHUNK_SOURCES) : 0);
 
     TileStage &stage = stages[warp];
     Tile tile = {(const Point<float> *)pairs.task->fields, row * RING_ROW_BODIES + warp * TILE_TARGETS, count};
@@ -272,8 +276,10 @@ __global__ void __launch_bounds__(PAIRS_THREADS, SORTED_BLOCKS) sorted_kernel(co
     const float clear_square = CLEAR_RADII * CLEAR_RADII * tile.radius * tile.radius;
 
     const auto first_source = [&](uint32_t chunk) {
-        const uint32_t ahead = row * RING_ROW_BODIES + chunk * CHUNK_SOURCES, around = ring.rows * RING_ROW_BODIES;
-        return ahead < around ? ahead : ahead - around;
+        const uint32_t ahead = row * RING_ROW_BODIES + chunk * CHUNK_SOURCES;
+        return chunk >= ring_chunks ? around + (chunk - ring_chunks) * CHUNK_SOURCES
+               : ahead < around     ? ahead
+                                    : ahead - around;
     };
     for (uint32_t chunk = block / ring.rows, turn = 0; chunk < chunks; chunk += ring.parts, turn ^= 1) {
         const uint32_t first = first_source(chunk);
@@ -296,10 +302,10 @@ __global__ void __launch_bounds__(PAIRS_THREADS, SORTED_BLOCKS) sorted_kernel(co
 #pragma unroll
             for (uint32_t other = 1; other < PAIRS_WARPS; other++)
                 add_scaled<planar>(&reaction, 1.0f, reactions[turn][other][threadIdx.x]);
-            pairs_flush<planar>(pairs, first + threadIdx.x, count, reaction);
+            pairs_flush<planar>(pairs, first + threadIdx.x, targets, reaction);
         }
     }
 #pragma unroll
     for (uint32_t c = 0; c < TILE_LANE_TARGETS; c++)
-        pairs_flush<planar>(pairs, tile.first + lane + c * GROUP_LANES, count, tile_sum(tile, stage, c, lane));
+        pairs_flush<planar>(pairs, tile.first + lane + c * GROUP_LANES, targets, tile_sum(tile, stage, c, lane));
 }

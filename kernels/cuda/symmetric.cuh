@@ -9,7 +9,7 @@ enum : uint32_t {
     SHARE_STRIPS = 32, // about the most that one warp takes: it bounds the length of a sum in fp32
 };
 
-// The triangle of pairs as a sequence of strips: each row meets the strips from its own first one to the last.
+// The triangle of pairs as a sequence of strips: each row of targets meets the strips from its own first one on.
 static __host__ __device__ __forceinline__ uint64_t strips_before_row(uint32_t row, uint32_t strips) {
     return (uint64_t)row * strips - (uint64_t)LANE_TARGETS * row * (row - 1ull) / 2;
 }
@@ -20,8 +20,10 @@ struct Triangle {
     uint64_t shares; // equal parts of it, a warp each: a whole number of waves
 };
 
-static __host__ __device__ __forceinline__ Triangle triangle_of(uint32_t count, uint32_t resident_warps) {
-    Triangle triangle = {(count + GROUP_LANES - 1) / GROUP_LANES, (count + ROW_BODIES - 1) / ROW_BODIES, 0, 0};
+static __host__ __device__ __forceinline__ Triangle triangle_of(uint32_t count, uint32_t bodies_each,
+                                                                uint32_t resident_warps) {
+    Triangle triangle = {(count + GROUP_LANES - 1) / GROUP_LANES, (count / bodies_each + ROW_BODIES - 1) / ROW_BODIES,
+                         0, 0};
     triangle.total = strips_before_row(triangle.rows, triangle.strips);
     uint64_t wave = (uint64_t)resident_warps * SHARE_STRIPS;
     triangle.shares = (triangle.total + wave - 1) / wave * resident_warps;
@@ -78,6 +80,7 @@ TEAM_FUNCTION void symmetric_row(const Pairs &pairs, uint32_t count, Strip<Real>
                                  uint32_t first, uint32_t end) {
     const uint32_t lane = threadIdx.x % GROUP_LANES, own = row_index * ROW_BODIES + lane;
     const Point<Real> *points = (const Point<Real> *)pairs.task->fields;
+    const uint32_t targets = count / pairs.bodies_each;
     GuardedRow<Real, LANE_TARGETS> row;
     row.real_targets = own < count ? divide_up(count - own, GROUP_LANES) : 0;
     row.own = points + own;
@@ -94,11 +97,11 @@ TEAM_FUNCTION void symmetric_row(const Pairs &pairs, uint32_t count, Strip<Real>
         Triple<Real> reaction = pairs_meet<planar, equal>(row, strip, pairs_load(points, source, count), lane);
         // Within its own row a pair comes up twice, once with each body as the target.
         if (index >= (row_index + 1) * LANE_TARGETS)
-            pairs_flush<planar>(pairs, source, count, reaction);
+            pairs_flush<planar>(pairs, source, targets, reaction);
     }
 #pragma unroll
     for (uint32_t k = 0; k < LANE_TARGETS; k++)
-        pairs_flush<planar>(pairs, own + k * GROUP_LANES, count, row.sum[k]);
+        pairs_flush<planar>(pairs, own + k * GROUP_LANES, targets, row.sum[k]);
 }
 
 template <typename Real, bool planar, bool equal>
@@ -108,7 +111,7 @@ __global__ void __launch_bounds__(PAIRS_THREADS, sizeof(Real) == sizeof(float) ?
     const uint32_t count = pairs.task->count, warp = __shfl_sync(ALL_LANES, threadIdx.x / GROUP_LANES, 0);
     if (count >= pairs.sorted_fewest || pairs.control->scattered != pairs.serial)
         return;
-    const Triangle triangle = triangle_of(count, pairs.resident_warps);
+    const Triangle triangle = triangle_of(count, pairs.bodies_each, pairs.resident_warps);
     const uint64_t share = (first_block + blockIdx.x) * PAIRS_WARPS + warp;
     if (share >= triangle.shares)
         return;

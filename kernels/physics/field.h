@@ -33,7 +33,13 @@ typedef struct {
     bool equal_strength; // every body has the same strength
     double strongest;    // the largest size of strength that the job starts with or creates
     uint32_t most;       // no fewer than the task's count. It follows the batches, so no arithmetic may depend on it
+    uint32_t stride;     // only every stride-th body, from the first, is a target: the fields of the rest are not read
 } FieldOptions;
+
+// The body at this place in an order that has the targets first.
+PORTABLE uint32_t body_of_rank(uint32_t rank, uint32_t targets, uint32_t stride) {
+    return rank < targets ? rank * stride : rank - targets + (rank - targets) / (stride - 1) + 1;
+}
 
 PORTABLE Field field_sum(Field a, Field b) {
     Field sum = {a.x + b.x, a.y + b.y, a.z + b.z, a.potential + b.potential};

@@ -1,4 +1,5 @@
 // The direct sum against a long-double reference.
+#include "kernels/physics/vector.h"
 #include "tests/engine/reference.h"
 #include "tests/engine/suite.h"
 
@@ -164,6 +165,33 @@ static void with_softening_wider_than_the_cloud(void **state G_GNUC_UNUSED) {
     }
 }
 
+// The reference has the images as particles of its own. The sums are for a first step from rest.
+static void beside_a_conducting_plate(void **state G_GNUC_UNUSED) {
+    for (size_t run = 0; run < 2 * path_count(); run++) {
+        size_t count = paths[run / 2] / 2 + 1;
+        g_autofree Particle *rows = cube(2 * count, 3);
+        for (size_t i = 0; i < count; i++) {
+            rows[count + i] = rows[i];
+            rows[count + i].position[2] = -1 - rows[i].position[2];
+            rows[count + i].charge *= -1;
+        }
+#define PLATE                                                                                                          \
+    "{seed: 1, units: natural, time: {step: 1e-90, steps: 1}, species: {p: {mass: 1, charge: 1}}, walls: {%s},"        \
+    " interaction: {law: coulomb, softening: 1e-4, solver: direct, precision: %s},"                                    \
+    " particles: [{file: rows, species: p, count: %zu}]}"
+        g_autoptr(Run) mirrored = run_job(suite_device, rows, PLATE, "", "double", 2 * count);
+        g_autoptr(Run) walled =
+            run_job(suite_device, rows, PLATE, "z: {min: -0.5, kind: conductor}", run % 2 ? "double" : "mixed", count);
+        assert_done(mirrored);
+        assert_done(walled);
+        for (size_t i = 0; i < count; i++) {
+            Vector expected = vector_load(run_particle(mirrored, i)->velocity);
+            Vector miss = vector_subtract(vector_load(run_particle(walled, i)->velocity), expected);
+            assert_small(vector_length(miss) / vector_length(expected), run % 2 ? 1e-11 : 1e-4);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_particle_and_no_force),
@@ -175,6 +203,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(of_a_tight_pair_an_outlier_and_a_giant),
         cmocka_unit_test(of_coincident_particles),
         cmocka_unit_test(with_softening_wider_than_the_cloud),
+        cmocka_unit_test(beside_a_conducting_plate),
     };
     return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));
 }
