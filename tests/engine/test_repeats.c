@@ -44,6 +44,24 @@ static void across_runs_and_batch_sizes(void **state G_GNUC_UNUSED) {
     }
 }
 
+// A GPU starts to sort the bodies on the way, and how many it sorts follows the batches.
+static void across_batch_sizes_in_a_large_direct_sum(void **state G_GNUC_UNUSED) {
+    const int count = strcmp(suite_backend, "cuda") == 0 ? 27000 : 2700;
+    g_autofree char *yaml =
+        g_strdup_printf("{seed: 1, units: natural, time: {step: 1e-5, steps: 16}, species: {p: {mass: 1}},"
+                        " interaction: {law: gravity, softening: 1e-3, solver: direct},"
+                        " particles: [{species: p, count: %d, shape: plummer, size: 1}],"
+                        " rules: [{species: p, create: [p], per_step: 0.01, spread: 0.01}]}",
+                        count);
+    g_autoptr(Run) whole = run_create(suite_device, yaml, NULL, 0);
+    g_autoptr(Run) stepwise = run_create(suite_device, yaml, NULL, 0);
+    run_complete(whole, UINT64_MAX);
+    run_complete(stepwise, 1);
+    assert_done(whole);
+    assert_true(whole->final->len > 1.12 * count);
+    assert_true(run_same(whole, stepwise));
+}
+
 static void but_not_across_seeds(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) plain = plain_run("mixed");
     g_autoptr(Run) other = start(suite_device, 2, STEPS, "mixed", ALL_OUTPUT);
@@ -139,6 +157,7 @@ static void across_interruptions(void **state G_GNUC_UNUSED) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(across_runs_and_batch_sizes),
+        cmocka_unit_test(across_batch_sizes_in_a_large_direct_sum),
         cmocka_unit_test(but_not_across_seeds),
         cmocka_unit_test(across_thread_counts),
         cmocka_unit_test(across_output_settings),
