@@ -66,6 +66,7 @@ struct Device {
     uint32_t berths;     // that a fleet can keep busy
 };
 
+uint64_t host_memory(void); // bytes
 Device *cpu_open(int threads);
 int cuda_count(GError **error);
 Device *cuda_open(int index, GError **error);

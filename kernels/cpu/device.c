@@ -71,12 +71,16 @@ static const Backend cpu_backend = {
     .tree = &cpu_tree,
 };
 
+uint64_t host_memory(void) {
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 Device *cpu_open(int threads) {
     CpuDevice *cpu = g_new0(CpuDevice, 1);
     cpu->threads = threads > 0 ? threads : omp_get_max_threads();
     cpu->base.backend = &cpu_backend;
     cpu->base.processors = cpu->base.berths = (uint32_t)cpu->threads;
-    cpu->base.memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    cpu->base.memory = host_memory();
     g_snprintf(cpu->base.name, sizeof cpu->base.name, "CPU, %d thread%s", cpu->threads, cpu->threads == 1 ? "" : "s");
     return &cpu->base;
 }

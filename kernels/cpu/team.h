@@ -76,4 +76,7 @@ TEAM_FUNCTION uint64_t team_clock(void) {
     return (uint64_t)(1e9 * omp_get_wtime());
 }
 
+TEAM_FUNCTION void team_fall_in(Team team __attribute__((unused))) {
+}
+
 void team_direct(Team team, const Body *bodies, Field *fields, uint32_t count, const FieldOptions *options);

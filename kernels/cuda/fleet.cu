@@ -16,7 +16,8 @@ TEAM_FUNCTION void berth_run_steps(Team team, const Model *model, System *system
 template <bool in_gas>
 static __global__ void __launch_bounds__(BERTH_THREADS_MOST) fleet_kernel(const __grid_constant__ Fleet fleet) {
     __shared__ Berth berth;
-    const Team team = team_of_block();
+    Team team = team_of_block();
+    team.is_crowded = team.groups == 1;
     berth_copy(team, &berth, &fleet.berths[blockIdx.x], sizeof berth);
     berth_work(team, &fleet_model, &fleet, &berth, in_gas);
     team_sync(team);

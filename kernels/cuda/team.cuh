@@ -13,6 +13,7 @@ enum : uint32_t { GROUP_LANES = 32, ALL_LANES = 0xffffffff };
 struct Team {
     uint32_t group, groups, lane;
     bool spans_blocks;
+    bool is_crowded; // many other teams share its multiprocessor
 };
 
 // Consecutive groups lie in different blocks, so that a little work spreads over many multiprocessors.
@@ -106,4 +107,15 @@ TEAM_FUNCTION uint64_t team_clock() {
     uint64_t nanoseconds;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
     return nanoseconds;
+}
+
+// A step's code is larger than the instruction cache, so teams that go through it at different times spend most of
+// theirs fetching it. Waiting for the next tick of a slow clock makes them go through it together.
+TEAM_FUNCTION void team_fall_in(Team team) {
+    const uint32_t tick = 1 << 16; // nanoseconds
+    if (!team.is_crowded)
+        return;
+    for (uint32_t start = (uint32_t)team_clock(); ((uint32_t)team_clock() ^ start) < tick;)
+        __nanosleep(128);
+    __syncwarp();
 }

@@ -46,9 +46,27 @@ uint32_t ensemble_start_replica(Engine *engine) {
     return index;
 }
 
+void ensemble_weigh(Engine *engine, Replica *replica) {
+    uint64_t bytes = (uint64_t)replica->head.ledger.count * sizeof(Slot) +
+                     (replica->absorbed ? replica->absorbed->len * sizeof(Absorbed) : 0);
+    engine->ensemble->bytes += bytes - replica->bytes;
+    replica->bytes = bytes;
+}
+
+static bool check_host_memory(const Ensemble *ensemble, GError **error) {
+    if (ensemble->bytes <= host_memory() / 2)
+        return true;
+    g_autofree char *size = g_format_size(ensemble->bytes);
+    return refuse(error, NBODY_ERROR_FAILED,
+                  "the first %u replicas hold %s of particles, which is over half of the host's memory: use fewer "
+                  "replicas, or set population.limit with at_limit: resample",
+                  ensemble->replicas->len, size);
+}
+
 void ensemble_queue(Engine *engine, uint32_t index) {
     Ensemble *ensemble = engine->ensemble;
-    const Replica *replica = ensemble_replica(ensemble, index);
+    Replica *replica = ensemble_replica(ensemble, index);
+    ensemble_weigh(engine, replica);
     if (replica->parcel && ensemble_turn(engine, &replica->head) >= TURN_WAIT)
         return;
     uint64_t count = replica->parcel ? replica->head.ledger.count : job_initial_count(engine->job);
@@ -70,22 +88,23 @@ bool ensemble_settle(Engine *engine, GError **error) {
 
 // Where the replicas are when none has a turn left.
 typedef struct {
-    uint64_t reached;   // the greatest step of a replica whose state stands for the snapshot's, or NO_STEP
-    uint64_t next_step; // the least that a waiting replica will reach, or NO_STEP
-    uint64_t merged;    // no replica can change the sums of an earlier step, even if the job is extended
-    SystemEnd end;      // the greatest
+    bool is_at_snapshot; // some replica's state stands for it
+    uint64_t furthest;   // step
+    uint64_t next_step;  // the least that a waiting replica will reach, or NO_STEP
+    uint64_t merged;     // no replica can change the sums of an earlier step, even if the job is extended
+    SystemEnd end;       // the greatest
 } Survey;
 
 static Survey survey_replicas(const Engine *engine) {
     const Ensemble *ensemble = engine->ensemble;
-    Survey survey = {NO_STEP, NO_STEP, NO_STEP, END_NONE};
+    Survey survey = {false, 0, NO_STEP, NO_STEP, END_NONE};
     for (uint32_t i = 0; i < ensemble->count; i++) {
         const Replica *replica = ensemble_replica(ensemble, i);
         const Ledger *ledger = &replica->head.ledger;
         SystemEnd end = system_end(&engine->model, ledger, &replica->head.ending);
         uint64_t next_step = ledger->step + (end == END_NONE ? ledger_stride(&engine->model, ledger) : 1);
-        if (next_step > ensemble->horizon.snapshot)
-            survey.reached = survey.reached == NO_STEP ? ledger->step : MAX(survey.reached, ledger->step);
+        survey.is_at_snapshot |= next_step > ensemble->horizon.snapshot;
+        survey.furthest = MAX(survey.furthest, ledger->step);
         if (end == END_NONE)
             survey.next_step = MIN(survey.next_step, next_step);
         if (ledger->count > 0 || engine->model.source_count > 0)
@@ -102,9 +121,9 @@ static bool end_sweep(Engine *engine, const EngineHost *host, GError **error) {
         return false;
     Survey survey = survey_replicas(engine);
     // Replicas that coast may have come to the snapshot while others have yet to.
-    if (survey.reached != NO_STEP && survey.next_step > ensemble->horizon.snapshot) {
-        if (!ensemble_emit_particles(engine, NBODY__RECORD__KIND__SNAPSHOT, survey.reached, engine->job->output->forces,
-                                     host, error))
+    if (survey.is_at_snapshot && survey.next_step > ensemble->horizon.snapshot) {
+        if (!ensemble_emit_particles(engine, NBODY__RECORD__KIND__SNAPSHOT, survey.furthest,
+                                     engine->job->output->forces, host, error))
             return false;
         engine->rows_out[NBODY__RECORD__KIND__SNAPSHOT] += ensemble_particles(ensemble);
         uint64_t from = survey.next_step == NO_STEP ? ensemble->horizon.snapshot + 1 : survey.next_step;
@@ -153,5 +172,5 @@ bool ensemble_work(Engine *engine, double seconds, uint64_t max_steps, const Eng
     else
         worked = end_sweep(engine, host, error);
     ensemble_release_absorbed(engine);
-    return worked;
+    return worked && (engine->reason || check_host_memory(ensemble, error));
 }

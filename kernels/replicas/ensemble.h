@@ -9,6 +9,7 @@ typedef struct {
     ParcelUnit *parcel; // with no absorbed rows; NULL until it first comes back
     GArray *absorbed;   // rows that wait for the replicas before this one to end, or NULL
     TreeChecks tree;
+    uint64_t bytes; // of its particles, when it was last weighed
 } Replica;
 
 // The sums of merge.h, on the host.
@@ -39,6 +40,7 @@ typedef struct {
 struct Ensemble {
     uint32_t count;
     GArray *replicas; // of Replica: those that have been queued, which are the first ones
+    uint64_t bytes;   // of them all
     const Particle *file_rows;
     Merged merged;
     Horizon horizon;
@@ -66,6 +68,7 @@ static inline ReplicaTurn ensemble_turn(const Engine *engine, const ReplicaHead 
 // ensemble.c
 uint32_t ensemble_start_replica(Engine *engine);     // the next one, or NO_REPLICA
 void ensemble_queue(Engine *engine, uint32_t index); // if it has a turn to take
+void ensemble_weigh(Engine *engine, Replica *replica);
 void replica_keep_absorbed(Replica *replica, const Absorbed *rows, uint32_t count);
 
 // fleet.c

@@ -16,6 +16,7 @@ void ensemble_release_absorbed(Engine *engine) {
         Replica *replica = ensemble_replica(ensemble, ensemble->first_running);
         show_absorbed(engine, replica);
         g_clear_pointer(&replica->absorbed, g_array_unref);
+        ensemble_weigh(engine, replica);
         if (!has_ended(engine, replica))
             return;
     }

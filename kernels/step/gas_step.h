@@ -110,6 +110,7 @@ TEAM_FUNCTION Halt gas_move(Team team, const Model *model, System *system, Tally
                    ledger_duration(model, ledger)};
     if (flights_run(team, &swarm, &system->gas_work, ledger->step) == HALT_FLYING)
         return HALT_FLYING;
+    team_fall_in(team);
     uint64_t births_max = (uint64_t)tiling->items * STEP_BIRTHS_PER_ANCESTOR + STEP_BIRTHS_LEAST_MAX;
     if (tally->born > births_max || tally->born > (uint64_t)tiling->items * (FAMILY_BIRTHS_MAX + 1)) {
         if (team_leads(team))

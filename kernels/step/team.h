@@ -15,6 +15,7 @@
 //   shared_add, shared_max        atomics; shared_add returns the value before
 //   shared_claim                  sets a word that is 0, and returns the value before
 //   team_clock()                  nanoseconds. It may end a launch, and must affect no result
+//   team_fall_in(team)            may wait, to get in step with other teams
 // Before kernels/step/operations.h is included, it also declares team_direct: the direct sum for a population that is
 // too small to be worth a launch.
 #pragma once

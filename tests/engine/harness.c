@@ -39,6 +39,8 @@ static bool take_record(void *context, const Nbody__Record *record) {
         append(run->series, record->table);
         break;
     case NBODY__RECORD__KIND__SNAPSHOT:
+        g_assert_cmpuint(record->step, >=, run->next_snapshot);
+        run->next_snapshot = record->step + !record->more;
         append(run->snapshots, record->particles);
         break;
     case NBODY__RECORD__KIND__FINAL:

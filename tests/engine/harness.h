@@ -19,6 +19,7 @@ typedef struct {
     GArray *snapshots, *final, *absorbed; // of Particle
     GArray *forces;                       // of Force, for the final state
     GArray *absorbed_times;               // doubles
+    uint64_t next_snapshot;               // the least step that it may have
     uint64_t rows[16];                    // taken so far, by kind
 } Run;
 

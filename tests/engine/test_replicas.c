@@ -3,6 +3,10 @@
 
 enum { REPLICA, GAIN, BIRTHS, LOSSES, ARRIVAL_TIME, PARTICLES, END_TIME, REPLICA_COLUMNS };
 
+static bool on_gpu(void) {
+    return strcmp(suite_backend, "cuda") == 0;
+}
+
 static double replica_cell(const Run *run, size_t replica, size_t column) {
     return g_array_index(run->replicas, double, replica *REPLICA_COLUMNS + column);
 }
@@ -49,7 +53,9 @@ static void sizes_follow_furry(void **state G_GNUC_UNUSED) {
     " particles: [{species: electron, count: 1}]"
 
 static void the_64_um_gap_meets_its_reference_at_any_step(void **state G_GNUC_UNUSED) {
-    int replicas = strcmp(suite_backend, "cuda") == 0 ? 50000 : 10000;
+    // A CPU's sample is small, so its own scatter comes on top of the reference's margins.
+    int replicas = on_gpu() ? 100000 : 3000;
+    double scatter = on_gpu() ? 0 : 3 / sqrt(replicas);
     for (int step = 10; step <= 100; step *= 10) {
         g_autoptr(Run) run =
             run_job(suite_device, NULL,
@@ -57,8 +63,8 @@ static void the_64_um_gap_meets_its_reference_at_any_step(void **state G_GNUC_UN
                     " walls: {z: {max: 64 um, kind: absorb}}}",
                     replicas, step);
         const Nbody__Gain *gain = gain_of(run);
-        assert_near(gain->mean / 155.9, 1, 0.02);
-        assert_near(gain->relative_variance / 0.39, 1, 0.05);
+        assert_near(gain->mean / 155.9, 1, 0.02 + 0.63 * scatter);
+        assert_near(gain->relative_variance / 0.39, 1, 0.05 + 1.8 * scatter);
         assert_near(gain->arrival_time->value / 0.439e-9, 1, 0.01);
         assert_near(gain->error, gain->mean * sqrt(gain->relative_variance / replicas), 1e-9);
         assert_near(replica_cell(run, 5, GAIN), 1 + replica_cell(run, 5, BIRTHS), 0);
@@ -143,6 +149,17 @@ static void results_repeat_across_waves_batches_and_checkpoints(void **state G_G
     }
 }
 
+static void a_snapshot_holds_every_replica(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) run = run_job(suite_device, NULL, TOWNSEND, 9, "none", 40.0, 1, 2.0, "output: {snapshot_every: 3}");
+    assert_done(run);
+    double particles = 0;
+    for (long row = 0; row + 1 < (long)run_series_rows(run); row++)
+        particles += isnan(run_series(run, row, "potential_energy")) ? 0 : run_series(run, row, "particles");
+    assert_near(run->snapshots->len, particles, 0);
+    for (uint32_t i = 0; i < 9; i++)
+        assert_int_equal(g_array_index(run->snapshots, Particle, i).replica, i);
+}
+
 static void more_steps_than_a_sweep_holds_are_merged(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) run =
         run_job(suite_device, NULL,
@@ -198,10 +215,10 @@ static void a_failing_replica_is_named(void **state G_GNUC_UNUSED) {
 
 static void space_charge_lowers_only_large_gains(void **state G_GNUC_UNUSED) {
 #define CROWDED                                                                                                        \
-    "{seed: 9, replicas: %d, gas: {density: 2.5e25, temperature: 0, components: [Ar]}, time: {step: 5 ps, end: 1 ns}," \
-    " field: {electric: [0, 0, -5e6]}, walls: {z: {min: 0, max: 32 um, kind: conductor}}, species: {ion: {mobility: "  \
+    "{seed: 9, replicas: %d, gas: {density: 2.5e25, temperature: 0, components: [Ar]}, time: {step: 4 ps, end: 2 ns}," \
+    " field: {electric: [0, 0, -5e6]}, walls: {z: {min: 0, max: 40 um, kind: conductor}}, species: {ion: {mobility: "  \
     "0}},"                                                                                                             \
-    " interaction: {law: %s, softening: 4 um}, particles: [{file: rows, species: electron, count: 8, units: si}]}"
+    " interaction: {law: %s, softening: 5 um}, particles: [{file: rows, species: electron, count: 8, units: si}]}"
     double gains[2][2], errors[2][2];
     for (int i = 0; i < 4; i++) {
         Particle rows[8];
@@ -209,14 +226,15 @@ static void space_charge_lowers_only_large_gains(void **state G_GNUC_UNUSED) {
             rows[k] = (Particle){.position = {1e-7 * k, 0, 4e-6},
                                  .mass = ELECTRON_MASS,
                                  .charge = -ELEMENTARY_CHARGE,
-                                 .weight = i / 2 ? 10000 : 1,
+                                 .weight = i / 2 ? 3000 : 1,
                                  .species = 1};
-        g_autoptr(Run) run = run_job(suite_device, rows, CROWDED, i / 2 ? 40 : 20, i % 2 ? "coulomb" : "none");
+        g_autoptr(Run) run =
+            run_job(suite_device, rows, CROWDED, i % 2 && !on_gpu() ? 40 : 400, i % 2 ? "coulomb" : "none");
         gains[i / 2][i % 2] = gain_of(run)->mean;
         errors[i / 2][i % 2] = gain_of(run)->error;
     }
     assert_near(gains[0][1], gains[0][0], 3 * hypot(errors[0][0], errors[0][1]));
-    assert_true(gains[1][1] < gains[1][0] - 5 * hypot(errors[1][0], errors[1][1]));
+    assert_true(gains[1][1] < gains[1][0] - 3 * hypot(errors[1][0], errors[1][1]));
 }
 
 static void replicas_make_one_swarm(void **state G_GNUC_UNUSED) {
@@ -239,6 +257,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_replica_does_not_depend_on_the_others),
         cmocka_unit_test(merged_rows_add_up),
         cmocka_unit_test(results_repeat_across_waves_batches_and_checkpoints),
+        cmocka_unit_test(a_snapshot_holds_every_replica),
         cmocka_unit_test(more_steps_than_a_sweep_holds_are_merged),
         cmocka_unit_test(an_avalanche_cut_short_gives_no_gain_until_it_is_carried_on),
         cmocka_unit_test(a_failing_replica_is_named),

@@ -29,13 +29,13 @@ static void time_gap(const char *label, int replicas, int picoseconds, const cha
 }
 
 static void bench_gap(void) {
-    const int steps[] = {1, 10, 50};
+    const int steps[] = {1, 10, 20, 50};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
         time_gap("", on_gpu ? 100000 : 2000, steps[i], NO_FORCES ", " ABSORBING);
 }
 
 static void bench_counts(void) {
-    for (int replicas = 10; replicas <= (on_gpu ? 1000000 : 10000); replicas *= 10)
+    for (int replicas = 10; replicas <= (on_gpu ? 10000 : 1000); replicas *= 10)
         time_gap("", replicas, 10, NO_FORCES ", " ABSORBING);
 }
 
