@@ -64,6 +64,16 @@ typedef struct {
     Column columns[COLUMNS];
 } Species;
 
+// A species' full buffers, which a second thread writes while the first fills others. Writing them to the file takes as
+// long as receiving and sorting their rows. No other call goes to HDF5 meanwhile.
+typedef struct {
+    GThreadPool *thread; // NULL unless they are on their way
+    Species *species;
+    uint64_t before;
+    uint64_t (*buffers)[CHUNK_ROWS];
+    int failure; // an errno
+} Chunks;
+
 struct OpenPmdWriter {
     char *path;
     Handle file, state; // `state` is 0 between states
@@ -72,6 +82,7 @@ struct OpenPmdWriter {
     uint64_t last_step; // of the last whole state
     size_t species_count;
     Species species[JOB_MAX_SPECIES];
+    Chunks chunks;
 };
 
 static size_t column_count(const OpenPmdWriter *writer) {
@@ -111,6 +122,7 @@ OpenPmdWriter *openpmd_create(const char *path, const Nbody__Job *job, GError **
         writer->species[i].name = g_uri_escape_string(job->species[i]->name, " +*^'=,()[]", false);
         writer->species[i].buffers = g_malloc(COLUMNS * sizeof *writer->species[i].buffers);
     }
+    writer->chunks.buffers = g_malloc(COLUMNS * sizeof *writer->chunks.buffers);
     g_auto(Handle) access = file_access();
     g_auto(Handle) creation = H5Pcreate(H5P_FILE_CREATE);
     H5Pset_obj_track_times(creation, false);
@@ -142,10 +154,32 @@ static bool begin_state(OpenPmdWriter *writer, const Nbody__Record *record) {
            attribute_write_real(writer->state, "timeUnitSI", 1);
 }
 
-static bool write_chunks(const OpenPmdWriter *writer, Species *species) {
-    for (size_t i = 0; i < column_count(writer); i++)
-        if (!column_add_chunk(&species->columns[i], species->group, &layouts[i], species->written, species->buffers[i]))
-            return false;
+static void write_chunks(void *pointer, void *writer) {
+    Chunks *chunks = pointer;
+    Species *species = chunks->species;
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); // which each thread has for itself
+    errno = 0;
+    for (size_t i = 0; !chunks->failure && i < column_count(writer); i++)
+        if (!column_add_chunk(&species->columns[i], species->group, &layouts[i], chunks->before, chunks->buffers[i]))
+            chunks->failure = errno ? errno : EIO;
+}
+
+static bool await_chunks(Chunks *chunks) {
+    if (chunks->thread)
+        g_thread_pool_free(g_steal_pointer(&chunks->thread), false, true);
+    errno = chunks->failure;
+    return !chunks->failure;
+}
+
+static bool send_chunks(OpenPmdWriter *writer, Species *species) {
+    Chunks *chunks = &writer->chunks;
+    if (!await_chunks(chunks))
+        return false;
+    uint64_t(*free_buffers)[CHUNK_ROWS] = chunks->buffers;
+    *chunks = (Chunks){g_thread_pool_new(write_chunks, writer, 1, false, NULL), species, species->written,
+                       species->buffers, 0};
+    g_thread_pool_push(chunks->thread, chunks, NULL);
+    species->buffers = free_buffers;
     species->written += CHUNK_ROWS;
     species->buffered = 0;
     return true;
@@ -171,7 +205,7 @@ static bool add_rows(OpenPmdWriter *writer, const Nbody__Record *record) {
         for (size_t i = 0; record->has_forces && i < COLUMNS - ACCELERATION; i++)
             memcpy(&buffers[ACCELERATION + i][at], record->forces.data + row * sizeof(Force) + i * sizeof(double),
                    sizeof(double));
-        if (species->buffered == CHUNK_ROWS && !write_chunks(writer, species))
+        if (species->buffered == CHUNK_ROWS && !send_chunks(writer, species))
             return false;
     }
     return true;
@@ -238,11 +272,12 @@ bool openpmd_write(OpenPmdWriter *writer, const Nbody__Record *record, GError **
         return true; // the final state is the last snapshot
     errno = 0;
     return ((writer->state || begin_state(writer, record)) && add_rows(writer, record) &&
-            (record->more || end_state(writer, record->step))) ||
+            (record->more || (await_chunks(&writer->chunks) && end_state(writer, record->step)))) ||
            refuse_write(writer, error);
 }
 
 bool openpmd_finish(OpenPmdWriter *writer, GError **error) {
+    await_chunks(&writer->chunks);
     if (writer->state)
         release_state(writer);
     errno = 0;
@@ -251,6 +286,7 @@ bool openpmd_finish(OpenPmdWriter *writer, GError **error) {
         g_free(writer->species[i].name);
         g_free(writer->species[i].buffers);
     }
+    g_free(writer->chunks.buffers);
     g_free(writer->path);
     g_free(writer);
     return closed;

@@ -3,7 +3,6 @@
 import re
 import shutil
 
-import pytest
 from pages import script_of
 from programs import SOURCE, nbody, succeed, table
 
@@ -12,9 +11,9 @@ def run_page(page: str) -> str:
     return succeed("bash", "-eo", "pipefail", "-c", script_of(page))
 
 
-@pytest.mark.skipif(not (SOURCE / "docs/tutorial.md").exists(), reason="there is no tutorial")
 def test_the_tutorial(daemon: None) -> None:
     run_page("docs/tutorial.md")
+    assert table("curve/sweep.csv")["gain.mean"].is_monotonic_increasing
 
 
 def test_the_python_page(daemon: None) -> None:

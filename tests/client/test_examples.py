@@ -5,14 +5,18 @@ from programs import SOURCE, nbody, nbody_json, summary, table
 
 EXAMPLES = sorted(path.stem for path in (SOURCE / "examples").glob("*.yaml"))
 
-# What makes those that are meant for a GPU, or for a minute, end in a second.
+# What makes each end in a moment.
 SHORTER = {
     "avalanche": ["population.limit=500"],
-    "textbook": ["population.limit=200", "time.steps=9000"],
+    "demo": ["population.limit=500"],
+    "gain": ["replicas=3"],
+    "plummer": ["time.steps=20"],
+    "saturation": ["time.steps=10"],
+    "space-charge": ["time.steps=10"],
+    "swarm": ["particles.0.count=100"],
     "teardrop": ["time.end=0.1 ns"],
-    "plummer": ["time.steps=100"],
-    "gain": ["replicas=10"],
-    "saturation": ["particles.0.count=1", "population.limit=100"],
+    "textbook": ["population.limit=200", "time.steps=9000"],
+    "townsend": ["particles.0.count=1"],
 }
 
 

@@ -32,7 +32,7 @@ def visible(folder: Path | str) -> set[str]:
 def test_the_files_and_their_columns() -> None:
     job = job_file(**AVALANCHE, output={"snapshot_every": 60, "series_every": 20, "forces": True})
     assert visible(run_locally(job, folder="h5")) == set(
-        "job.yaml summary.json series.csv absorbed.csv particles.h5".split()
+        "job.yaml summary.json series.csv replicas.csv absorbed.csv particles.h5".split()
     )
     out = run_locally(job, "--format", "csv")
     assert visible(out) - visible("h5") == {"snapshot-0.csv", "snapshot-60.csv", "final.csv"}
@@ -59,7 +59,7 @@ def test_the_files_and_their_columns() -> None:
 
 def test_outputs_can_be_turned_off() -> None:
     out = run_locally(job_file(**AVALANCHE, output={"final": False, "absorbed": False}))
-    assert visible(out) == {"job.yaml", "summary.json", "series.csv"}
+    assert visible(out) == {"job.yaml", "summary.json", "series.csv", "replicas.csv"}
 
 
 @pytest.mark.parametrize("name", ["series.csv", "job.yaml", "particles.h5", "snapshot-3.csv"])
@@ -106,9 +106,13 @@ def test_a_folder_takes_one_writer_at_a_time(daemon: None) -> None:
         assert "another nbody is writing" in refusal("fetch", 1, "-o", "out", "--force")
 
 
-def test_a_write_that_fails_is_reported_and_can_be_done_again(daemon: None) -> None:
-    job = job_file(output={"snapshot_every": 1})
-    done = call("bash", "-c", f"ulimit -f 20; nbody run {job} -o out")
+@pytest.mark.parametrize("count", [8, 40000])
+def test_a_write_that_fails_is_reported_and_can_be_done_again(daemon: None, count: int) -> None:
+    particles = [{"species": "star", "count": count, "shape": "cube", "size": 1}]
+    job = job_file(particles=particles, interaction={"law": "none"}, output={"snapshot_every": 2})
+    # HDF5 does not free all that it holds for a file that it could not write.
+    done = call("bash", "-c", f"ulimit -f 20; ASAN_OPTIONS=detect_leaks=0 nbody run {job} -o out")
+    assert "HDF5" not in done.stderr
     assert done.returncode == 1 and "particles.h5: File too large" in done.stderr and "nbody fetch 1" in done.stderr
     nbody("wait", 1)
     nbody("fetch", 1, "-o", "out")

@@ -36,9 +36,8 @@ def processor_seconds() -> float:
 
 
 def measure(line: str, output: str = "") -> tuple[float, float]:
-    """Seconds on the clock and on the processors. Nothing is left to write back from the run before."""
+    """Seconds on the clock, and those of the command alone on the processors."""
     run(f"rm -rf {output}")
-    os.sync()
     clock, used = time.monotonic(), processor_seconds()
     run(line)
     return time.monotonic() - clock, processor_seconds() - used
@@ -51,8 +50,9 @@ def time_format(name: str, file: str, particles: int, repeats: int) -> None:
         "fetch": (f"nbody fetch 1 --format {name} -o {name}", name),
         "cp": (f"cp --reflink=never {path} copy", "copy"),
         "read": ("nbody check reader.yaml", ""),
-        "plot": (f"nbody plot {name}", ""),
     }
+    if shutil.which("gnuplot"):
+        commands["plot"] = (f"nbody plot {name}", "")
     rounds = [{row: measure(*command) for row, command in commands.items()} for _ in range(repeats)]
     best = {row: min(times[row] for times in rounds) for row in commands}
     run("nbody resume 2")
