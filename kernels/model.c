@@ -1,6 +1,6 @@
 #include "kernels/model.h"
 
-#include "kernels/gas/tables.h"
+#include "kernels/gas/model.h"
 
 // The most that a direct sum makes.
 #define MIXED_ERROR 1e-5

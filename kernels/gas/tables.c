@@ -1,9 +1,8 @@
 #include "kernels/gas/tables.h"
 
-#include "kernels/physics/electron.h"
+#include "kernels/gas/bands.h"
+#include "kernels/gas/columns.h"
 #include "proto/gas.h"
-
-#include <float.h>
 
 #define SPEED_SQUARED_PER_EV (2 * ELEMENTARY_CHARGE / ELECTRON_MASS)
 
@@ -16,48 +15,8 @@ static const struct {
     {"CO", 14.2}, {"NO", 13.6}, {"H2O", 13.0}, {"NH3", 10.8}, {"CH4", 7.3}, {"C2H2", 10.0}, {"CO2", 13.8},
 };
 
-static uint32_t species_or_none(Model *model, const Nbody__Job *job, const char *name) {
-    int index = job_species_index(job, name);
-    if (index < 0)
-        return NO_SPECIES;
-    model->species[index].is_fixed = true;
-    return (uint32_t)index;
-}
-
-void gas_model_init(Model *model, const Nbody__Job *job) {
-    Gas *gas = &model->gas;
-    gas->component_count = (uint32_t)job->gas->n_components;
-    for (uint32_t i = 0; i < gas->component_count; i++) {
-        double mass_ratio = gas_elastic(job->gas->components[i])->parameter;
-        double thermal_speed = sqrt(BOLTZMANN_CONSTANT * job->gas->temperature * mass_ratio / ELECTRON_MASS);
-        gas->molecules[i] = (GasMolecule){(float)(mass_ratio / (1 + mass_ratio)), (float)thermal_speed};
-    }
-    gas->charge_to_mass = -ELEMENTARY_CHARGE / ELECTRON_MASS;
-    gas->gyration = float3_from(vector_scale(model->magnetic, gas->charge_to_mass));
-    gas->turning_rate = (float)vector_length(float3_widen(gas->gyration));
-    gas->form = (gas->turning_rate > 0 ? FORM_MAGNETIC : 0) | (gas->component_count > 1 ? FORM_MIXTURE : 0) |
-                (model->walls.count > 0 ? FORM_WALLS : 0);
-    gas->longest_flight = ELECTRON_MAX_TURN / fmaxf(gas->turning_rate, FLT_MIN);
-    gas->electron = (uint32_t)job_species_index(job, "electron");
-    gas->ion = species_or_none(model, job, "ion");
-    gas->anion = species_or_none(model, job, "anion");
-    model->species[gas->electron].collides = true;
-    gas->greatest_weight =
-        job->interaction->law == NBODY__INTERACTION__LAW__COULOMB ? gas_greatest_weight(job) : INFINITY;
-    gas->swarm_step = UINT64_MAX;
-    if (job->output->has_swarm_after)
-        gas->swarm_step = (uint64_t)ceil(job->output->swarm_after / model->step * (1 - 4 * DBL_EPSILON));
-    model->litter = model->source_count == 0 && gas->ion != NO_SPECIES && gas->anion == NO_SPECIES ? 2 : 1;
-    model->forces.equal_strength &= gas->ion == NO_SPECIES && gas->anion == NO_SPECIES;
-}
-
-// The lower edge of a bin or a band.
-static double cell_start(uint32_t cell, int bits) {
-    return single_from_bits((cell + ((127 + GAS_LOWEST_OCTAVE) << bits)) << (23 - bits));
-}
-
 static double bin_start_ev(uint32_t bin) {
-    return cell_start(bin, GAS_BIN_BITS) / SPEED_SQUARED_PER_EV;
+    return gas_cell_start(bin, GAS_BIN_BITS) / SPEED_SQUARED_PER_EV;
 }
 
 // The integral of a cross section over energy. Between rows it is a straight line. Before the first, an elastic one
@@ -107,8 +66,6 @@ static double opal_energy(const Nbody__GasComponent *component) {
     return gas_ionization_energy(component);
 }
 
-enum { GAS_MAX_CHANNELS = 2 * GAS_MAX_CROSS_SECTIONS }; // Penning transfer splits a level in two
-
 // A process, and the share of a cross section that leads to it.
 typedef struct {
     GasProcess process;
@@ -154,24 +111,6 @@ static GasComponent list_channels(const Nbody__Gas *gas, const Nbody__GasCompone
     return (GasComponent){first, channels->len - first};
 }
 
-// Each option that is rarer than the mean has its column filled up by one that is not. This uses up the weights.
-static void fill_columns(double *weights, uint32_t count, double sum, GasColumn *columns) {
-    uint32_t order[GAS_MAX_CHANNELS], rare = 0,
-                                      common = count; // one kind lies below `rare`, the other from `common` on
-    for (uint32_t i = 0; i < count; i++) {
-        weights[i] *= count;
-        order[weights[i] < sum ? rare++ : --common] = i;
-        columns[i] = (GasColumn){INFINITY, i};
-    }
-    while (rare > 0 && common < count) {
-        uint32_t own = order[--rare], alias = order[common];
-        columns[own] = (GasColumn){(float)weights[own], alias};
-        weights[alias] -= sum - weights[own];
-        if (weights[alias] < sum)
-            order[rare++] = order[common++];
-    }
-}
-
 // Fills in one component's rates and columns. The last of its channels is the elastic one.
 static void add_rates(const Nbody__Gas *gas, const Nbody__GasComponent *component, const Channel *channels,
                       uint32_t count, GasRates *rates, GasColumn *columns, GPtrArray *notes) {
@@ -186,11 +125,11 @@ static void add_rates(const Nbody__Gas *gas, const Nbody__GasComponent *componen
         for (uint32_t i = 0; i + 1 < count; i++)
             inelastic += own[i] = molecules * channels[i].share * bin_rate(channels[i].section, &rows[i], bin);
         double total = is_effective ? fmax(given, inelastic) : given + inelastic;
-        bool is_beyond = cell_start(bin, GAS_BIN_BITS) >= table_end(elastic);
+        bool is_beyond = gas_cell_start(bin, GAS_BIN_BITS) >= table_end(elastic);
         double listed = is_beyond ? total : inelastic;
         own[count - 1] = listed - inelastic;
         rates[bin] = (GasRates){(float)listed, (float)total};
-        fill_columns(own, count, listed, columns + (size_t)bin * count);
+        gas_columns_fill(own, count, listed, columns + (size_t)bin * count);
         if (is_effective && inelastic > 1.001 * given && !is_beyond) {
             lowest_clamped = fmin(lowest_clamped, bin_start_ev(bin));
             highest_clamped = bin_start_ev(bin + 1);
@@ -201,75 +140,6 @@ static void add_rates(const Nbody__Gas *gas, const Nbody__GasComponent *componen
                         g_strdup_printf("%s: the inelastic cross sections sum to more than the effective one at "
                                         "energies between %.3g and %.3g eV, and the elastic one is taken as 0 there",
                                         component->name, lowest_clamped, highest_clamped));
-}
-
-// The highest rate of each component at or below each bin.
-static float *highest_rates(const Gas *gas, const GasRates *rates) {
-    float *highest = g_new(float, (size_t)gas->component_count *GAS_BINS);
-    for (uint32_t i = 0; i < gas->component_count * GAS_BINS; i++)
-        highest[i] = fmaxf(rates[i].total, i % GAS_BINS == 0 ? 0 : highest[i - 1]);
-    return highest;
-}
-
-// Bounds each component's rate for an electron no faster than `speed`, whatever the molecule does. Gives the sum.
-static double bound_rates(const Gas *gas, const float *highest, double speed, double *bounds) {
-    const double least = 1e-3; // even in a gas that lets electrons through
-    double sum = 0;
-    for (uint32_t i = 0; i < gas->component_count; i++) {
-        double relative = (speed + sqrt(3) * gas->molecules[i].thermal_speed) * (1 + 1e-5);
-        sum += bounds[i] = least + highest[i * GAS_BINS + gas_cell((float)(relative * relative), GAS_BIN_BITS)];
-    }
-    return sum;
-}
-
-// Trials a second, counting the flights that are cut at `top_speed`. `speed` is negative for one that is slowing down.
-static double trial_cost(double rate, double speed, double top_speed, double acceleration) {
-    enum { DIRECTIONS = 3 };
-    double uncut = 0;
-    for (int i = 0; i < DIRECTIONS; i++) {
-        double along = speed * (i + 0.5) / DIRECTIONS;
-        double time = (sqrt(along * along + top_speed * top_speed - speed * speed) - along) / acceleration;
-        uncut -= expm1(-rate * time) / DIRECTIONS;
-    }
-    return rate / uncut;
-}
-
-// A low ceiling wastes few trials on null collisions, and a high one cuts few flights. The choice only affects speed.
-static double choose_ceiling(const Gas *gas, const float *highest, uint32_t row, double acceleration) {
-    uint32_t band = row / 2;
-    double bounds[GAS_MAX_COMPONENTS], speed = (row % 2 == 1 ? -1 : 1) * sqrt(cell_start(band, GAS_BAND_BITS));
-    double best = INFINITY, least_cost = bound_rates(gas, highest, INFINITY, bounds);
-    for (uint32_t above = 2; band + above < GAS_BANDS; above += 1 + above / 8) {
-        double ceiling = cell_start(band + above, GAS_BAND_BITS);
-        double rate = bound_rates(gas, highest, sqrt(ceiling), bounds);
-        if (rate >= least_cost)
-            break;
-        double cost = trial_cost(rate, speed, sqrt(ceiling), acceleration);
-        if (cost < least_cost) {
-            least_cost = cost;
-            best = ceiling;
-        }
-    }
-    return best;
-}
-
-static void add_bands(const Model *model, const Nbody__Gas *from, const GasRates *rates, GasBand *bands,
-                      GasColumn *columns, float *rates_per_word) {
-    const Gas *gas = &model->gas;
-    g_autofree float *highest = highest_rates(gas, rates);
-    const double townsend = 1e-21; // V m2: a guess at the least field that space charge makes
-    double field = fmax(vector_length(model->electric), model->law == LAW_NONE ? 1e-9 : townsend * gas_density(from));
-    for (uint32_t row = 0; row < GAS_BAND_ROWS; row++) {
-        double bounds[GAS_MAX_COMPONENTS] = {0};
-        double ceiling = choose_ceiling(gas, highest, row, field * fabs(gas->charge_to_mass));
-        double rate = bound_rates(gas, highest, sqrt(ceiling), bounds);
-        bands[row] = (GasBand){(float)(M_LN2 / rate), (float)ceiling};
-        for (uint32_t i = 0; i < GAS_MAX_COMPONENTS; i++) {
-            *rates_per_word++ = (float)(bounds[i] / GAS_DRAW_WORDS);
-            bounds[i] *= GAS_DRAW_WORDS / rate;
-        }
-        fill_columns(bounds, GAS_MAX_COMPONENTS, GAS_DRAW_WORDS, columns + row * GAS_MAX_COMPONENTS);
-    }
 }
 
 GasTables gas_tables_build(Model *model, const Nbody__Job *job, GPtrArray *notes) {
@@ -295,8 +165,9 @@ GasTables gas_tables_build(Model *model, const Nbody__Job *job, GPtrArray *notes
         add_rates(job->gas, job->gas->components[i], channels + first, gas->components[i].process_count,
                   rates + i * GAS_BINS, (GasColumn *)(tables.block + tables.process_columns) + first * GAS_BINS, notes);
     }
-    add_bands(model, job->gas, rates, (GasBand *)tables.block, (GasColumn *)(tables.block + tables.component_columns),
-              (float *)(tables.block + tables.rates_per_word));
+    gas_bands_fill(model, gas_density(job->gas), rates, (GasBand *)tables.block,
+                   (GasColumn *)(tables.block + tables.component_columns),
+                   (float *)(tables.block + tables.rates_per_word));
     return tables;
 }
 

@@ -4,9 +4,6 @@
 #include "kernels/step/model.h"
 #include "proto/job.h"
 
-// Fills in the gas's numbers and species. Its tables are left for gas_tables_build.
-void gas_model_init(Model *model, const Nbody__Job *job);
-
 // One block of host memory that holds all the tables.
 typedef struct {
     char *block;

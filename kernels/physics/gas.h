@@ -27,6 +27,11 @@ PORTABLE int32_t gas_cell(float energy, int bits) {
     return cell > 0 ? cell : 0;
 }
 
+// Its lower edge.
+PORTABLE double gas_cell_start(uint32_t cell, int bits) {
+    return single_from_bits((cell + ((127 + GAS_LOWEST_OCTAVE) << bits)) << (23 - bits));
+}
+
 // The draw that decides a collision is the single_magnitude of a word, so at most this.
 #define GAS_DRAW_WORDS 0x1p31
 

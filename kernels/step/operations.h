@@ -1,9 +1,9 @@
 // The operations that a back end runs on a system, each with a whole team.
 #pragma once
 
+#include "kernels/gas/step.h"
 #include "kernels/step/commit.h"
 #include "kernels/step/far_images.h"
-#include "kernels/step/gas_step.h"
 #include "kernels/step/move.h"
 #include "kernels/step/plain.h"
 #include "kernels/step/resample.h"

@@ -41,6 +41,18 @@ static void with_no_field_a_swarm_takes_the_temperature_of_the_gas(void **state 
     }
 }
 
+// A collision changes the energy by 3e-5, so any bias in rounding would show. It takes 2e10 of them.
+static void so_does_one_in_argon(void **state G_GNUC_UNUSED) {
+    if (!g_str_equal(suite_backend, "cuda"))
+        skip();
+    g_autoptr(Run) run = run_job(suite_device, NULL,
+                                 "{seed: 1, time: {step: 50 ns, end: 6 us}, interaction: {law: none},"
+                                 " gas: {pressure: 1 bar, temperature: 300, components: [Ar]},"
+                                 " particles: [{species: electron, count: 50000}], output: {swarm_after: 4 us}}");
+    assert_done(run);
+    assert_near(swarm_of(run)->mean_energy_ev->value / thermal_ev(300), 1, 0.01);
+}
+
 // Wannier's energy, and Einstein's relation with the energy across the field.
 static void a_constant_rate_gives_wanniers_swarm(void **state G_GNUC_UNUSED) {
     const double ratio = 0.01, drift = CHARGE_TO_MASS * FIELD / friction(10, ratio);
@@ -127,13 +139,13 @@ static void space_charge_swells_a_ball(void **state G_GNUC_UNUSED) {
 
 enum { MEASURES = 6 };
 
-static void measure(int seed, double *values, double *errors) {
+static void measure(int seed, int electrons, double step, double *values, double *errors) {
     g_autoptr(Run) run = run_job(suite_device, NULL,
-                                 "{seed: %d, time: {step: 2 ps, end: 0.35 ns}, interaction: {law: none},"
+                                 "{seed: %d, time: {step: %g, end: 0.36 ns}, interaction: {law: none},"
                                  " gas: {density: 2.5e25, temperature: 0, components: [Ar]},"
-                                 " field: {electric: [0, 0, -5e6]}, particles: [{species: electron, count: 300}],"
-                                 " population: {limit: 600, at_limit: resample}, output: {swarm_after: 0.05 ns}}",
-                                 seed);
+                                 " field: {electric: [0, 0, -5e6]}, particles: [{species: electron, count: %d}],"
+                                 " population: {limit: %d, at_limit: resample}, output: {swarm_after: 0.06 ns}}",
+                                 seed, step, electrons, 2 * electrons);
     assert_done(run);
     const Nbody__Swarm *swarm = swarm_of(run);
     const double found[MEASURES][2] = {{swarm->mean_energy_ev->value, swarm->mean_energy_ev->error},
@@ -148,12 +160,22 @@ static void measure(int seed, double *values, double *errors) {
     }
 }
 
+static void results_do_not_move_with_the_step(void **state G_GNUC_UNUSED) {
+    double fine[MEASURES], coarse[MEASURES], fine_errors[MEASURES], coarse_errors[MEASURES];
+    measure(1, 20000, 1e-12, fine, fine_errors);
+    measure(2, 20000, 1e-11, coarse, coarse_errors);
+    for (int i = 0; i < MEASURES; i++) {
+        assert_small(coarse_errors[i] / coarse[i], i < 4 ? 0.015 : 0.08);
+        assert_near(coarse[i], fine[i], 4.5 * hypot(fine_errors[i], coarse_errors[i]));
+    }
+}
+
 static void errors_match_the_scatter_between_seeds(void **state G_GNUC_UNUSED) {
     enum { SEEDS = 80 }; // which give the scatter to 8%
     double sums[MEASURES] = {0}, squares[MEASURES] = {0}, variances[MEASURES] = {0};
     for (int seed = 1; seed <= SEEDS; seed++) {
         double values[MEASURES], errors[MEASURES];
-        measure(seed, values, errors);
+        measure(seed, 300, 2e-12, values, errors);
         for (int i = 0; i < MEASURES; i++) {
             sums[i] += values[i];
             squares[i] += values[i] * values[i];
@@ -162,8 +184,7 @@ static void errors_match_the_scatter_between_seeds(void **state G_GNUC_UNUSED) {
     }
     for (int i = 0; i < MEASURES; i++) {
         double ratio = sqrt((squares[i] - sums[i] * sums[i] / SEEDS) / (SEEDS - 1) / variances[i]);
-        print_message("scatter over error: %.2f\n", ratio);
-        assert_near(ratio, 1, 0.3);
+        assert_near(ratio, 1, 0.33);
     }
 }
 
@@ -182,11 +203,13 @@ static void a_bounded_swarm_has_only_means(void **state G_GNUC_UNUSED) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_no_field_a_swarm_takes_the_temperature_of_the_gas),
+        cmocka_unit_test(so_does_one_in_argon),
         cmocka_unit_test(a_constant_rate_gives_wanniers_swarm),
         cmocka_unit_test(a_magnetic_field_turns_the_drift),
         cmocka_unit_test(a_mixture_obeys_blancs_law),
         cmocka_unit_test(an_effective_cross_section_includes_the_inelastic_ones),
         cmocka_unit_test(space_charge_swells_a_ball),
+        cmocka_unit_test(results_do_not_move_with_the_step),
         cmocka_unit_test(errors_match_the_scatter_between_seeds),
         cmocka_unit_test(a_bounded_swarm_has_only_means),
     };

@@ -3,8 +3,8 @@
 // What a group leaves, because its queue was full or its launch has run long, the next pass deals out again.
 #pragma once
 
-#include "kernels/step/hands.h"
-#include "kernels/step/legs.h"
+#include "kernels/gas/hands.h"
+#include "kernels/gas/legs.h"
 #include "kernels/step/sources.h"
 #include "kernels/step/tiles.h"
 

@@ -2,9 +2,9 @@
 // take it up, in this launch or a later one. Where a leg ends depends on the electron alone.
 #pragma once
 
+#include "kernels/gas/queue.h"
 #include "kernels/physics/electron.h"
 #include "kernels/step/family.h"
-#include "kernels/step/queue.h"
 
 #define STEP_DRAWS_MAX (UINT32_C(1) << 30)
 

@@ -2,7 +2,7 @@
 // gone through in a fixed one, to move the other particles and to make the sums.
 #pragma once
 
-#include "kernels/step/flights.h"
+#include "kernels/gas/flights.h"
 #include "kernels/step/move.h"
 
 // One lane walks a family's list, so its length is bounded, and so is the memory that a step's births can take.

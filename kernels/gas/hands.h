@@ -3,8 +3,8 @@
 // code.
 #pragma once
 
+#include "kernels/gas/queue.h"
 #include "kernels/physics/electron.h"
-#include "kernels/step/queue.h"
 
 #include <assert.h>
 #include <strings.h>
