@@ -41,16 +41,17 @@ static void with_no_field_a_swarm_takes_the_temperature_of_the_gas(void **state 
     }
 }
 
-// A collision changes the energy by 3e-5, so any bias in rounding would show. It takes 2e10 of them.
+// A collision changes the energy by 3e-5, so any bias in rounding would show. It takes 2e10 of them. The gas is
+// cold, since the few collisions near the Ramsauer minimum would make a warm one slow to settle.
 static void so_does_one_in_argon(void **state G_GNUC_UNUSED) {
     if (!g_str_equal(suite_backend, "cuda"))
         skip();
     g_autoptr(Run) run = run_job(suite_device, NULL,
-                                 "{seed: 1, time: {step: 50 ns, end: 6 us}, interaction: {law: none},"
-                                 " gas: {pressure: 1 bar, temperature: 300, components: [Ar]},"
+                                 "{seed: 1, time: {step: 50 ns, end: 7 us}, interaction: {law: none},"
+                                 " gas: {density: 2.5e25, temperature: 50, components: [Ar]},"
                                  " particles: [{species: electron, count: 50000}], output: {swarm_after: 4 us}}");
     assert_done(run);
-    assert_near(swarm_of(run)->mean_energy_ev->value / thermal_ev(300), 1, 0.01);
+    assert_near(swarm_of(run)->mean_energy_ev->value / thermal_ev(50), 1, 0.01);
 }
 
 // Wannier's energy, and Einstein's relation with the energy across the field.
