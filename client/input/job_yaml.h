@@ -1,4 +1,4 @@
-// Reads a job from YAML and from --set options, through the descriptors of job.proto.
+// Reads a job from YAML and from --set options.
 #pragma once
 
 #include "proto/job.h"
