@@ -25,11 +25,10 @@ struct Launch {
     bool early;          // the kernel starts with cuda_await_earlier, so it may start before the last one has ended
 };
 
-// Waits until the kernels that were queued earlier have ended, and lets the next one get ready.
+// Waits until the kernels that were queued earlier have ended.
 static __device__ __forceinline__ void cuda_await_earlier() {
 #if __CUDA_ARCH__ >= 900
     cudaGridDependencySynchronize();
-    cudaTriggerProgrammaticLaunchCompletion();
 #endif
 }
 

@@ -13,9 +13,8 @@
 
 // The error model. These were fitted to the distributions in tests/tree, and the self-check makes up for any misfit.
 #define WIDEST 0.85F       // (sum of two radii / distance)^2 past which no expansion is used
-#define WIDE_PENALTY 0.25F // how much less is allowed as that nears 1, where the series converges slowly
-#define TARGET_WEIGHT 2.4F // of a target's squared radius beside a source's: a force is one degree short of a potential
-#define OWN_FIELD 0.05F    // the share of a cell's field at its edge that its bodies can count on
+#define TARGET_WEIGHT 1.8F // of a target's squared radius beside a source's: a force is one degree short of a potential
+#define OWN_FIELD 0.008F   // the share of a cell's field at its edge that its bodies can count on
 
 // A source that is too near is opened if it is larger than this many radii of its target.
 #define OPENING_RADII 1.3F
@@ -28,6 +27,14 @@ PORTABLE float inverse_root(float square) {
     return inverse;
 #else
     return 1 / sqrtf(square);
+#endif
+}
+
+PORTABLE float quotient(float a, float b) {
+#ifdef __CUDA_ARCH__
+    return __fdividef(a, b);
+#else
+    return a / b;
 #endif
 }
 
@@ -115,7 +122,8 @@ PORTABLE float target_per_allowance(const Tree *tree, const Target *target, cons
     float unit = reciprocal_or_zero(own + fabsf(gradient[0]) + fabsf(gradient[1]) + fabsf(gradient[2]));
     float scaled[3] = {gradient[0] * unit, gradient[1] * unit, gradient[2] * unit};
     float field = MUL_ADD(OWN_FIELD * own, unit, sqrtf(squared_length(scaled)));
-    float bodies = (float)(target->cell.end - target->cell.first);
+    // A small leaf could be allowed more for the same RMS, but its errors would be too rare for a sample to find.
+    float bodies = (float)(cell_is_leaf(&target->cell) ? (uint32_t)LEAF_BODIES : target->cell.end - target->cell.first);
     return unit > 0 ? unit * sqrtf(bodies) / (tree->accuracy.share * field) : INFINITY;
 }
 
@@ -126,10 +134,10 @@ PORTABLE bool target_accepts(const Tree *tree, int order, Target *target, const 
     float inverse = inverse_root(square), inverse_square = inverse * inverse;
     float ratio = MUL_ADD(radius * TARGET_WEIGHT, radius, source->radius * source->radius) * inverse_square;
     float share = ratio * ratio * (order == ORDER ? ratio : 1), width = reach * reach * inverse_square;
-    float error = source->size * inverse_square * share;
+    float error = source->size * inverse_square * quotient(share, 1 - width); // the series diverges at a width of 1
     if (square <= LEAST_SQUARE)
         return reach == 0 && squared_length(offset) == 0;
-    bool allowed = error * target->per_allowance <= 1 - WIDE_PENALTY * width || share < tree->accuracy.negligible;
+    bool allowed = error * target->per_allowance <= 1 || share < tree->accuracy.negligible;
     bool accepts = allowed && width < WIDEST && share < tree->accuracy.excessive;
     target->worst = accepts && error > target->worst ? error : target->worst;
     return accepts;

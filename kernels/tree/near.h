@@ -62,15 +62,27 @@ PORTABLE float field_size(Field field) {
     return (float)(fabs(field.x) + fabs(field.y) + fabs(field.z)) * (2.0F / 3);
 }
 
-PORTABLE bool body_is_doubtful(const Tree *tree, const Target *leaf, float size) {
-    return leaf->worst > tree->accuracy.doubt * size;
+// `steepness` is the sum of |strength| / distance^3 over the leaf's other bodies, where that was summed in fp32.
+PORTABLE bool body_is_doubtful(const Tree *tree, const Target *leaf, float steepness, float size) {
+    return fmaxf(leaf->worst, 0x1p-22F * leaf->cell.radius * steepness) > tree->accuracy.doubt * size;
+}
+
+PORTABLE float alone_allowance(const Tree *tree, const Target *leaf, float size) {
+    const float tightest = 1e-6F; // of the leaf's worst error, which bounds the work where a field is exactly 0
+    return fmaxf(0.1F * tree->accuracy.share * size, tightest * leaf->worst);
 }
 
 PORTABLE Target target_alone(const Tree *tree, const Target *leaf, uint32_t place, float size) {
-    const float tightest = 1e-4F; // of the leaf's worst error, which bounds the work where a field is exactly 0
     Target point = target_at(*leaf, tree->bodies[place], place);
-    point.per_allowance = 1 / fmaxf(tree->accuracy.share * size, tightest * leaf->worst);
+    point.per_allowance = 1 / alone_allowance(tree, leaf, size);
     return point;
+}
+
+// The size that a walk was set for may have been mostly error. This moves it on to the field that the walk found.
+PORTABLE bool alone_repeats(const Tree *tree, const Target *leaf, float *size, Field found) {
+    float before = alone_allowance(tree, leaf, *size);
+    *size = field_size(found);
+    return alone_allowance(tree, leaf, *size) < before / 4;
 }
 
 // VERDICT_DEFER is for a leaf, whose bodies are then summed in fp64.

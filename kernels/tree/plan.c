@@ -3,15 +3,15 @@
 #include "kernels/tree/expansion.h"
 #include "kernels/tree/lists.h"
 
-TreeAccuracy tree_accuracy(double tolerance, bool precise, bool potentials) {
+TreeAccuracy tree_accuracy(double tolerance, double setting, bool precise, bool potentials) {
     return (TreeAccuracy){
-        .negligible = (float)(0.001 * tolerance),
+        .negligible = (float)(0.001 * setting),
         // Where close neighbours make every field strong, an error that is small beside it can still spoil a potential.
-        .excessive = potentials ? (float)(50 * tolerance) : INFINITY,
-        .share = (float)(10 * tolerance),
-        .doubt = (float)(30 * tolerance),
-        .resolution = precise ? INFINITY : (float)(0x1p-24 / tolerance),
-        .cost = (float)pow(1e-3 / tolerance, 1.0 / 3),
+        .excessive = potentials ? (float)(50 * setting) : INFINITY,
+        .share = (float)(20 * setting),
+        .doubt = (float)(10 * tolerance),
+        .resolution = precise ? INFINITY : (float)(0x1p-24 / setting),
+        .cost = (float)cbrt(1e-3 / setting),
     };
 }
 

@@ -11,8 +11,8 @@ G_BEGIN_DECLS
 #define TREE_LOOSEST_TOLERANCE 1e-2
 #define TREE_LEAST_TOLERANCE 1e-6
 
-// With `precise`, every near pair is summed in fp64.
-TreeAccuracy tree_accuracy(double tolerance, bool precise, bool potentials);
+// `setting` is the tolerance as the self-check has tightened it. With `precise`, every near pair is summed in fp64.
+TreeAccuracy tree_accuracy(double tolerance, double setting, bool precise, bool potentials);
 
 // Room that is no less than `room`, and enough for most distributions of this many bodies.
 TreeRoom tree_room_for(TreeRoom room, uint32_t bodies);

@@ -5,21 +5,21 @@
 
 static_assert(TREE_BORROWED_BYTES <= sizeof(Outcome), "the tree fits in the scratch space");
 
-// Each level halves the error that the tree is set for. Past this setting fp32 cannot help, and an fp64 direct sum
+// Two levels halve the error that the tree is set for. Past this setting fp32 cannot help, and an fp64 direct sum
 // takes over, if the population is at most this many times that at which the two solvers are even.
 #define TIGHTEST_SETTING 1e-7
 #define DIRECT_REACH 100
 
 // As shares of the tolerance. A sample is accepted with a margin, since the whole population may be worse.
-#define ACCEPTED_SHARE 0.8
-#define AIMED_SHARE 0.5
-#define RELAXING_SHARE 0.3
+#define ACCEPTED_SHARE 0.75
+#define AIMED_SHARE 0.6
+#define RELAXING_SHARE 0.4
 
 // Potentials of mixed signs cancel more than forces do, and start this many levels up.
-enum { MIXED_POTENTIAL_LEVELS = 3, LEVELS_PER_MISS_MAX = 6 };
+enum { MIXED_POTENTIAL_LEVELS = 6, LEVELS_PER_MISS_MAX = 12 };
 
 static double setting_at(const Engine *engine, uint32_t level) {
-    return ldexp(fmin(engine->job->interaction->tolerance, TREE_LOOSEST_TOLERANCE), -(int)level);
+    return fmin(engine->job->interaction->tolerance, TREE_LOOSEST_TOLERANCE) * exp2(-0.5 * level);
 }
 
 static bool is_past_tree(const Engine *engine, uint32_t level) {
@@ -28,7 +28,7 @@ static bool is_past_tree(const Engine *engine, uint32_t level) {
 
 static TreeAccuracy accuracy_at(const Engine *engine, uint32_t level, bool potentials) {
     bool precise = engine->job->interaction->precision == NBODY__INTERACTION__PRECISION__DOUBLE;
-    return tree_accuracy(setting_at(engine, level), precise, potentials);
+    return tree_accuracy(setting_at(engine, 0), setting_at(engine, level), precise, potentials);
 }
 
 uint32_t engine_tree_fewest(const Engine *engine) {
@@ -38,7 +38,8 @@ uint32_t engine_tree_fewest(const Engine *engine) {
         return UINT32_MAX;
     if (interaction->solver == NBODY__INTERACTION__SOLVER__TREE)
         return 1;
-    return (uint32_t)fmin(engine->backend->tree->even_count * fmax(accuracy_at(engine, 0, false).cost, 1), UINT32_MAX);
+    // A tree this small is partly bound by latency, so it slows by less than its cost.
+    return (uint32_t)(engine->backend->tree->even_count * pow(fmax(accuracy_at(engine, 0, false).cost, 1), 2.0 / 3));
 }
 
 uint64_t engine_tree_bytes(const Engine *engine, uint32_t slots) {
@@ -97,6 +98,7 @@ static bool evaluate_at(Engine *engine, uint32_t level, FieldRequest request, GE
     Tree *tree = &engine->tree.tree;
     tree->task = request.task;
     tree->softening = request.options.softening;
+    tree->stride = engine->model.bodies_each;
     tree->accuracy = accuracy_at(engine, level, request.options.potentials);
     tree->key_bits = MAX(tree->key_bits, tree_key_bits_after(0));
     uint32_t *parts = &engine->tree.parts[request.options.potentials];
@@ -126,13 +128,13 @@ static bool measure(Engine *engine, const FieldRequest *request, double *force_e
                     GError **error) {
     const Ledger *ledger = &engine->system.ledger;
     const Tree *tree = &engine->tree.tree;
-    SampleRequest sampling = {request->task, engine->system.task.count, ledger->step, request->options.softening,
-                              tree->sample};
+    SampleRequest sampling = {request->task, engine->system.task.count,  tree->stride,
+                              ledger->step,  request->options.softening, tree->sample};
     g_autofree Sample *sample = g_new(Sample, 1);
     if (!engine->backend->tree->sample(engine->device, tree, &sampling, request->host, error) ||
         !engine->backend->download(engine->device, sample, tree->sample, sizeof *sample, error))
         return false;
-    uint32_t count = sample_size(sampling.count);
+    uint32_t count = sample_size(&sampling);
     *force_error = sample_force_error(sample, count);
     *worse_error = fmax(*force_error, request->options.potentials ? sample_potential_error(sample, count) : 0);
     return true;
@@ -148,7 +150,7 @@ static bool evaluate_checked(Engine *engine, const FieldRequest *request, uint32
         if (missed <= ACCEPTED_SHARE * tolerance)
             return true;
         // A long stride stops at the tightest setting, so that it is tried.
-        int levels = (int)fmin(ceil(log2(missed / (AIMED_SHARE * tolerance))), LEVELS_PER_MISS_MAX);
+        int levels = (int)fmin(ceil(2 * log2(missed / (AIMED_SHARE * tolerance))), LEVELS_PER_MISS_MAX);
         do
             ++*level;
         while (--levels > 0 && !is_past_tree(engine, *level + 1));
@@ -167,14 +169,19 @@ uint64_t engine_tree_steps_unchecked(const Engine *engine) {
     return engine->tree.checks.next_check > step ? engine->tree.checks.next_check - step : 0;
 }
 
+// After an error far under the tolerance, goes half the way to the level that would use it.
+static uint32_t level_to_try(const Engine *engine) {
+    double level = (double)engine->tree.checks.level;
+    double share = engine->tree.checks.last_error / engine->job->interaction->tolerance;
+    return (uint32_t)(share < RELAXING_SHARE ? fmax(level - ceil(log2(AIMED_SHARE / share)), 0) : level);
+}
+
 // A step that is dropped after its check is not checked again: the level that was accepted gives the same fields.
 bool engine_tree_step(Engine *engine, const FieldRequest *request, GError **error) {
     TreeSolver *solver = &engine->tree;
     if (engine_tree_steps_unchecked(engine) > 0)
         return evaluate_at(engine, solver->checks.level, *request, error);
-    bool relaxes =
-        solver->checks.level > 0 && solver->checks.last_error < RELAXING_SHARE * engine->job->interaction->tolerance;
-    uint32_t level = (uint32_t)solver->checks.level - relaxes;
+    uint32_t level = level_to_try(engine);
     double force_error = 0;
     if (!evaluate_checked(engine, request, &level, &force_error, error))
         return false;

@@ -167,6 +167,14 @@ PORTABLE void summarise_parent(const Tree *tree, uint32_t lane, Summary *summary
     }
 }
 
+PORTABLE bool holds_wanted(const Tree *tree, uint32_t layer, const Cell *cell, uint32_t lane) {
+    uint32_t first = layer == 0 ? cell->first : cell->child, end = layer == 0 ? cell->end : cell->child_end;
+    bool wanted = false;
+    for (uint32_t item = first + lane; item < end; item += CELL_LANES)
+        wanted |= layer == 0 ? tree->origins[item] % tree->stride == 0 : tree->notes[item].wanted;
+    return cell_lanes_max(wanted) > 0;
+}
+
 // One lane's part in a cell. One of its lanes `stores`, unless they are only keeping their warp company.
 PORTABLE void tree_summarise(const Tree *tree, uint32_t layer, uint32_t index, uint32_t lane, bool stores) {
     Summary summary = {tree->cells[index], {0}, 0, {0}};
@@ -178,6 +186,7 @@ PORTABLE void tree_summarise(const Tree *tree, uint32_t layer, uint32_t index, u
         summary.multipoles[term] = cell_lanes_sum(summary.multipoles[term]);
     }
     summary.squares = cell_lanes_sum(summary.squares);
+    bool wanted = tree->stride == 1 || holds_wanted(tree, layer, &summary.cell, lane);
     if (!stores)
         return;
     summary.cell.size = multipoles_size(summary.multipoles, summary.squares);
@@ -186,5 +195,6 @@ PORTABLE void tree_summarise(const Tree *tree, uint32_t layer, uint32_t index, u
         tree->notes[index].half[axis] = summary.half[axis];
     }
     tree->notes[index].squares = summary.squares;
+    tree->notes[index].wanted = wanted;
     quads_store(multipole_quad(tree, index, 0), MULTIPOLE_GROUP, MULTIPOLE_TERMS, summary.multipoles);
 }

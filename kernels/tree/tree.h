@@ -47,6 +47,7 @@ typedef struct __attribute__((aligned(16))) {
     uint32_t lists[LIST_KINDS]; // the last chunk of each, or NO_LIST
     float per_allowance;        // 1 / the error in its field that one far interaction may make
     float worst;                // the greatest error that it or an ancestor accepted
+    bool wanted;                // whether the field of any of its bodies is
 } CellNotes;
 
 typedef struct __attribute__((aligned(16))) {
@@ -87,6 +88,7 @@ typedef struct {
 typedef struct {
     FieldTask *task;
     double softening; // in the task's units
+    uint32_t stride;  // only every stride-th body's field is wanted
     TreeAccuracy accuracy;
     TreeRoom room;
     uint32_t key_bits;   // how many of the keys' leading bits are sorted; like the room, it changes no result
@@ -169,6 +171,10 @@ PORTABLE CellRange part_cells(const Tree *tree, Part part) {
     CellRange range = {first + (uint32_t)(cells * part.index / part.count),
                        first + (uint32_t)(cells * (part.index + 1) / part.count)};
     return range;
+}
+
+PORTABLE bool cell_is_wanted(const Tree *tree, uint32_t cell) {
+    return tree->stride == 1 || tree->notes[cell].wanted;
 }
 
 #ifdef __CUDA_ARCH__

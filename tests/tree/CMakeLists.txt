@@ -1,6 +1,7 @@
 # Hard distributions and their exact fields; the benchmark uses them too.
 add_library(nbody_clouds STATIC clouds.c solve.c)
 target_link_libraries(nbody_clouds PUBLIC nbody_harness)
+target_compile_options(nbody_clouds PRIVATE -fno-trapping-math) # so that the exact sums are vectorised
 
 file(GLOB sources CONFIGURE_DEPENDS test_*.c)
 foreach(source ${sources})

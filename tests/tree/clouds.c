@@ -1,5 +1,7 @@
 #include "tests/tree/clouds.h"
 
+#include "kernels/cpu/device.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -185,21 +187,34 @@ Body *cloud_mixture(uint32_t count, uint32_t seed, double *softening) {
     return bodies;
 }
 
-static Field exact_field(const Body *bodies, uint32_t count, uint32_t target, double softening) {
-    double x = 0, y = 0, z = 0, potential = 0;
-    Body body = bodies[target];
-    for (uint32_t source = 0; source < count; source++) {
-        double dx = body.x - bodies[source].x, dy = body.y - bodies[source].y, dz = body.z - bodies[source].z;
-        double square = dx * dx + dy * dy + dz * dz + softening * softening;
-        if (square == 0 || source == target)
-            continue;
-        double inverse = 1 / sqrt(square), term = bodies[source].strength * inverse, size = term * inverse * inverse;
-        x += size * dx;
-        y += size * dy;
-        z += size * dz;
-        potential += term;
+enum { TILE = 8 };
+
+// The samples from `first` on are the lanes of a vector.
+VECTOR_CLONES static void exact_tile(const Body *bodies, uint32_t count, double softening, Exact sums, uint32_t first) {
+    double at[3][TILE], own[TILE], x[TILE] = {0}, y[TILE] = {0}, z[TILE] = {0}, potential[TILE] = {0};
+    for (uint32_t lane = 0; lane < TILE; lane++) {
+        uint32_t target = MIN(first + lane, sums.count - 1) * sums.stride;
+        own[lane] = target;
+        at[0][lane] = bodies[target].x;
+        at[1][lane] = bodies[target].y;
+        at[2][lane] = bodies[target].z;
     }
-    return (Field){x, y, z, potential};
+    for (uint32_t index = 0; index < count; index++) {
+        const Body *source = &bodies[index];
+#pragma omp simd
+        for (uint32_t lane = 0; lane < TILE; lane++) {
+            double dx = at[0][lane] - source->x, dy = at[1][lane] - source->y, dz = at[2][lane] - source->z;
+            double square = dx * dx + dy * dy + dz * dz + softening * softening;
+            double inverse = 1 / sqrt(square == 0 || own[lane] == index ? INFINITY : square);
+            double term = source->strength * inverse, size = term * inverse * inverse;
+            x[lane] += size * dx;
+            y[lane] += size * dy;
+            z[lane] += size * dz;
+            potential[lane] += term;
+        }
+    }
+    for (uint32_t lane = 0; lane < MIN(TILE, sums.count - first); lane++)
+        sums.fields[first + lane] = (Field){x[lane], y[lane], z[lane], potential[lane]};
 }
 
 Exact exact_create(const Body *bodies, uint32_t count, double softening, uint32_t samples) {
@@ -207,8 +222,8 @@ Exact exact_create(const Body *bodies, uint32_t count, double softening, uint32_
     Exact sums = {(count + stride - 1) / stride, stride, NULL};
     sums.fields = g_new(Field, sums.count);
 #pragma omp parallel for
-    for (uint32_t sample = 0; sample < sums.count; sample++)
-        sums.fields[sample] = exact_field(bodies, count, sample * stride, softening);
+    for (uint32_t first = 0; first < sums.count; first += TILE)
+        exact_tile(bodies, count, softening, sums, first);
     return sums;
 }
 

@@ -9,8 +9,8 @@ static uint32_t scaled(uint32_t count) {
     return strcmp(suite_backend, "cuda") == 0 ? 5 * count + 1 : count;
 }
 
-static bool holds(const char *name, Problem problem) {
-    Solution found = problem_solve(suite_device, problem, SAMPLES);
+static bool holds(const char *name, Problem problem, uint32_t samples) {
+    Solution found = problem_solve(suite_device, problem, samples);
     double most = problem.tolerance;
     if (found.step <= most && found.output.force <= most && found.output.potential <= most &&
         (most < 1e-6 || found.reported <= most))
@@ -22,7 +22,7 @@ static bool holds(const char *name, Problem problem) {
 
 static bool cloud_holds(const Cloud *cloud, uint32_t count, double tolerance, bool precise) {
     g_autofree Body *bodies = cloud_draw(cloud, count, count);
-    return holds(cloud->name, (Problem){bodies, count, cloud->softening, tolerance, precise});
+    return holds(cloud->name, (Problem){bodies, count, cloud->softening, tolerance, precise}, SAMPLES);
 }
 
 static void assert_clouds_hold(uint32_t count, double tolerance, bool precise) {
@@ -68,9 +68,23 @@ static void for_random_mixtures(void **state G_GNUC_UNUSED) {
         g_autofree Body *bodies = cloud_mixture(problem.count, seed, &problem.softening);
         g_autofree char *name = g_strdup_printf("mixture %u", seed);
         problem.bodies = bodies;
-        misses += !holds(name, problem);
+        misses += !holds(name, problem, SAMPLES);
     }
     assert_int_equal(misses, 0);
+}
+
+// In these, a few bodies' fields cancel so nearly that no sample would find their errors.
+static void for_every_body_of_awkward_mixtures(void **state G_GNUC_UNUSED) {
+    const struct {
+        uint32_t seed, count;
+        double tolerance;
+    } cases[] = {{29, 14048, 1e-3}, {137, 15992, 1e-2}, {142, 17072, 1e-2}, {203, 8648, 1e-4}, {2318, 11888, 1e-5}};
+    for (size_t index = 0; index < G_N_ELEMENTS(cases); index++) {
+        Problem problem = {.count = cases[index].count, .tolerance = cases[index].tolerance};
+        g_autofree Body *bodies = cloud_mixture(problem.count, cases[index].seed, &problem.softening);
+        problem.bodies = bodies;
+        assert_true(holds("mixture", problem, problem.count));
+    }
 }
 
 static void in_any_units_and_at_any_origin(void **state G_GNUC_UNUSED) {
@@ -84,7 +98,7 @@ static void in_any_units_and_at_any_origin(void **state G_GNUC_UNUSED) {
         for (Body *body = bodies; body < bodies + COUNT; body++)
             *body = (Body){origin + length * body->x, origin + length * body->y, origin + length * body->z,
                            frames[frame].strength * body->strength};
-        assert_true(holds("plasma", (Problem){bodies, COUNT, 1e-4 * length, 1e-4, false}));
+        assert_true(holds("plasma", (Problem){bodies, COUNT, 1e-4 * length, 1e-4, false}, SAMPLES));
     }
 }
 
@@ -105,6 +119,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(at_a_tolerance_that_takes_a_direct_sum),
         cmocka_unit_test(for_small_counts),
         cmocka_unit_test(for_random_mixtures),
+        cmocka_unit_test(for_every_body_of_awkward_mixtures),
         cmocka_unit_test(in_any_units_and_at_any_origin),
         cmocka_unit_test(for_a_million_coincident_bodies),
     };

@@ -68,10 +68,10 @@ static void same_bytes_whatever_the_output(void **state G_GNUC_UNUSED) {
     assert_near(engine_progress(run->engine)->force_error, engine_progress(plain->engine)->force_error, 0);
 }
 
-static Run *run_problem(Problem problem, uint32_t steps, uint64_t memory_limit) {
+static Run *run_problem(Problem problem, uint32_t steps) {
     g_autofree Particle *rows = problem_rows(problem);
     g_autofree char *yaml = problem_job(problem, steps, "forces: true");
-    return run_create(suite_device, yaml, rows, memory_limit);
+    return run_create(suite_device, yaml, rows, 0);
 }
 
 static bool interrupt_now_and_then(void *context G_GNUC_UNUSED) {
@@ -85,7 +85,7 @@ static bool interrupt_now_and_then(void *context G_GNUC_UNUSED) {
 static void same_bytes_after_interruptions(void **state G_GNUC_UNUSED) {
     g_autofree Body *bodies = cloud_draw(cloud_named("outliers"), 70000, 1);
     Problem problem = {bodies, 70000, 1e-4, 1e-3, false};
-    g_autoptr(Run) plain = run_problem(problem, 2, 0), run = run_problem(problem, 2, 0);
+    g_autoptr(Run) plain = run_problem(problem, 2), run = run_problem(problem, 2);
     run_complete(plain, UINT64_MAX);
     run->host.heartbeat = interrupt_now_and_then;
     int interruptions = 0;
@@ -119,8 +119,8 @@ static Body *crystal(uint32_t side, double disorder) {
     for (uint32_t index = 0; index < count; index++) {
         uint32_t x = index % side, y = index / side % side, z = index / side / side;
         Body shift = bodies[index];
-        bodies[index] = (Body){x + disorder * shift.x, y + disorder * shift.y, z + disorder * shift.z,
-                               (x + y + z) % 2 ? -1 : 1};
+        bodies[index] =
+            (Body){x + disorder * shift.x, y + disorder * shift.y, z + disorder * shift.z, (x + y + z) % 2 ? -1 : 1};
     }
     return bodies;
 }
@@ -128,7 +128,7 @@ static Body *crystal(uint32_t side, double disorder) {
 static void the_self_check_tightens_after_a_miss(void **state G_GNUC_UNUSED) {
     g_autofree Body *bodies = crystal(21, 1e-3);
     Problem problem = {bodies, 21 * 21 * 21, 0, 1e-3, false};
-    g_autoptr(Run) run = run_problem(problem, 1, 0);
+    g_autoptr(Run) run = run_problem(problem, 1);
     run_complete(run, UINT64_MAX);
     assert_true(run->engine->tree.checks.level > 0);
     Solution found = problem_solve(suite_device, problem, problem.count);
@@ -144,9 +144,27 @@ static Body *tight_pairs(uint32_t count) {
     return bodies;
 }
 
+// Electrons start on their ions, where no field is left, and a uniform field then parts them.
+static void the_self_check_relaxes_when_it_can(void **state G_GNUC_UNUSED) {
+    enum { COUNT = 2000 };
+    g_autofree Body *bodies = tight_pairs(COUNT);
+    g_autofree Particle *rows = problem_rows((Problem){.bodies = bodies, .count = COUNT});
+    g_autoptr(Run) run =
+        run_create(suite_device,
+                   "{seed: 1, units: natural, time: {step: 0.01, steps: 33}, field: {electric: [0, 0, 20]},"
+                   " interaction: {law: coulomb, softening: 30, solver: tree},"
+                   " species: {p: {mass: 1, charge: 1}}, particles: [{file: rows, species: p, count: 2000}]}",
+                   rows, 0);
+    assert_int_equal(engine_advance(run->engine, 1, 1, &run->host, &run->error), ENGINE_RUNNING);
+    assert_true(run->engine->tree.checks.level > 20);
+    run_complete(run, UINT64_MAX);
+    assert_done(run);
+    assert_true(run->engine->tree.checks.level < 4);
+}
+
 static void past_fp32_a_direct_sum_takes_over_or_the_job_fails(void **state G_GNUC_UNUSED) {
     g_autofree Body *bodies = tight_pairs(1500);
-    Problem problem = {bodies, 1500, 0.1, 1e-4, false};
+    Problem problem = {bodies, 1500, 30, 1e-4, false};
     assert_small(problem_solve(suite_device, problem, problem.count).step, 1e-4);
 
     // The same on a device whose direct sum is far too slow for this many.
@@ -156,20 +174,43 @@ static void past_fp32_a_direct_sum_takes_over_or_the_job_fails(void **state G_GN
     tree.even_count = 1;
     slow.tree = &tree;
     suite_device->backend = &slow;
-    g_autoptr(Run) run = run_problem(problem, 1, 0);
+    g_autoptr(Run) run = run_problem(problem, 1);
     run->status = engine_advance(run->engine, 1, UINT64_MAX, &run->host, &run->error);
     suite_device->backend = own;
     assert_failed(run, "raise interaction.tolerance");
 }
 
+// Charges of both signs have long lists, which only fit if the leaves are taken in parts.
 static void memory_is_within_450_bytes_a_particle(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 100000, FIXED_BYTES = 6000000 };
-    g_autofree Body *bodies = cloud_draw(cloud_named("plummer"), COUNT, 1);
-    Problem problem = {bodies, COUNT, 1e-4, 1e-3, false};
-    g_autoptr(Run) run = run_problem(problem, 1, 450 * COUNT + FIXED_BYTES), starved = run_problem(problem, 1, 300 * COUNT);
-    run_complete(run, UINT64_MAX);
-    assert_done(run);
+    enum { COUNT = 300000, FIXED_BYTES = 6000000 };
+    g_autofree Body *bodies = cloud_draw(cloud_named("signs"), COUNT, 1);
+    g_autofree Particle *rows = problem_rows((Problem){.bodies = bodies, .count = COUNT});
+    g_autofree char *yaml = problem_job((Problem){bodies, COUNT, 1e-4, 1e-3, false}, 1, "");
+    g_autoptr(Run) run = run_create(suite_device, yaml, rows, 450 * COUNT + FIXED_BYTES);
+    assert_int_equal(engine_advance(run->engine, 1, UINT64_MAX, &run->host, &run->error), ENGINE_DONE);
+    g_autoptr(Run) starved = run_create(suite_device, yaml, rows, (uint64_t)300 * COUNT);
     assert_failed(starved, "out of device memory");
+}
+
+static Run *beside_a_plate(const char *solver) {
+    return run_job(suite_device, NULL,
+                   "{seed: 1, units: natural, time: {step: 1e-9, steps: 1}, species: {p: {mass: 1, charge: 1}},"
+                   " interaction: {law: coulomb, softening: 1e-4, solver: %s}, walls: {z: {min: 0, kind: conductor}},"
+                   " particles: [{species: p, count: 20000, shape: cube, size: 1, center: [0, 0, 0.501]}]}",
+                   solver);
+}
+
+// Cells that hold only mirror images are sources, but not targets.
+static void images_act_on_every_particle(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) direct = beside_a_plate("direct"), tree = beside_a_plate("tree");
+    assert_done(tree);
+    double squares = 0;
+    for (uint32_t index = 0; index < direct->final->len; index++) {
+        const double *exact = run_particle(direct, index)->velocity, *found = run_particle(tree, index)->velocity;
+        double miss = hypot(hypot(found[0] - exact[0], found[1] - exact[1]), found[2] - exact[2]);
+        squares += pow(miss / hypot(hypot(exact[0], exact[1]), exact[2]), 2);
+    }
+    assert_small(sqrt(squares / direct->final->len), 1e-3);
 }
 
 static double energy_change(const char *solver, double tolerance) {
@@ -186,7 +227,8 @@ static double energy_change(const char *solver, double tolerance) {
     return after / before - 1;
 }
 
-// The step's share is (step x the core's orbital frequency)^2 / 12, which is 5e-5. The forces add less than their error.
+// The step's share is (step x the core's orbital frequency)^2 / 12, which is 5e-5. The forces add less than their
+// error.
 static void a_plummer_sphere_keeps_its_energy(void **state G_GNUC_UNUSED) {
     const double from_step = 5e-5;
     assert_small(energy_change("direct", 1e-3), from_step);
@@ -202,8 +244,10 @@ int main(int argc, char **argv) {
         cmocka_unit_test(same_bytes_after_interruptions),
         cmocka_unit_test(auto_takes_the_tree_for_large_populations_alone),
         cmocka_unit_test(the_self_check_tightens_after_a_miss),
+        cmocka_unit_test(the_self_check_relaxes_when_it_can),
         cmocka_unit_test(past_fp32_a_direct_sum_takes_over_or_the_job_fails),
         cmocka_unit_test(memory_is_within_450_bytes_a_particle),
+        cmocka_unit_test(images_act_on_every_particle),
         cmocka_unit_test(a_plummer_sphere_keeps_its_energy),
     };
     return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));

@@ -128,7 +128,8 @@ VECTOR_CLONES Field cpu_tree_alone(const Tree *tree, const Target *point) {
 
 VECTOR_CLONES void cpu_tree_far(const Tree *tree, uint32_t layer, uint32_t first, uint32_t end) {
     for (uint32_t index = first; index < end; index++)
-        descend_to(tree, layer, index);
+        if (cell_is_wanted(tree, index))
+            descend_to(tree, layer, index);
 }
 
 VECTOR_CLONES void cpu_tree_summarise(const Tree *tree, uint32_t layer, uint32_t first, uint32_t end) {

@@ -22,6 +22,7 @@ typedef struct {
     bool precise;
     float least_square; // of the pairs summed in fp32
     Field sums[LEAF_BODIES];
+    float steepness[LEAF_BODIES];   // see body_is_doubtful
     Lanes distant[LEAF_VECTORS][4]; // from cells that each body accepts though its leaf could not
     Batch batch;
 } Sum;
@@ -38,12 +39,12 @@ VECTOR_CLONES static void sum_batch(Sum *sum, bool own) {
     for (uint32_t target = 0; target < sum->count; target++) {
         Body body = sum->tree->bodies[leaf->first + target];
         float at[3] = {(float)(body.x - leaf->x), (float)(body.y - leaf->y), (float)(body.z - leaf->z)};
-        float x = 0, y = 0, z = 0, potential = 0;
+        float x = 0, y = 0, z = 0, potential = 0, steepness = 0;
         if (own) {
             batch->x[target] = PADDING_DISTANCE;
             batch->strength[target] = 0;
         }
-#pragma omp simd simdlen(LANES) reduction(+ : x, y, z, potential) reduction(min : least)
+#pragma omp simd simdlen(LANES) reduction(+ : x, y, z, potential, steepness) reduction(min : least)
         for (uint32_t source = 0; source < batch->count; source++) {
             float dx = at[0] - batch->x[source], dy = at[1] - batch->y[source], dz = at[2] - batch->z[source];
             float square = SOFTENED_SQUARE(dx, dy, dz, softening_squared), inverse = inverse_root(square);
@@ -53,8 +54,10 @@ VECTOR_CLONES static void sum_batch(Sum *sum, bool own) {
             y += size * dy;
             z += size * dz;
             potential += term;
+            steepness += fabsf(size);
         }
         if (own) {
+            sum->steepness[target] = steepness;
             batch->x[target] = at[0];
             batch->strength[target] = (float)body.strength;
         }
@@ -126,6 +129,7 @@ static bool sum_sources(Sum *sum, uint32_t index, bool precise) {
     sum->least_square = INFINITY;
     sum->batch.count = 0;
     memset(sum->sums, 0, sizeof sum->sums);
+    memset(sum->steepness, 0, sizeof sum->steepness);
     memset(sum->distant, 0, sizeof sum->distant);
     add_source(sum, index);
     sum_batch(sum, !precise);
@@ -146,8 +150,10 @@ PORTABLE void finish_leaf(const Sum *sum, uint32_t index) {
         uint32_t place = sum->leaf.cell.first + body;
         Field field =
             body_add_locals(sum->tree, &sum->leaf.cell, locals, place, field_add_locals(sum->sums[body], distant));
-        if (body_is_doubtful(sum->tree, &sum->leaf, field_size(field))) {
-            Target point = target_alone(sum->tree, &sum->leaf, place, field_size(field));
+        float size = field_size(field);
+        for (bool again = body_is_doubtful(sum->tree, &sum->leaf, sum->steepness[body], size); again;
+             again = alone_repeats(sum->tree, &sum->leaf, &size, field)) {
+            Target point = target_alone(sum->tree, &sum->leaf, place, size);
             field = cpu_tree_alone(sum->tree, &point);
         }
         body_hand_over(sum->tree, true, place, field);
@@ -158,6 +164,8 @@ VECTOR_CLONES void cpu_tree_near(const Tree *tree, uint32_t first, uint32_t end)
     Sum sum;
     sum.tree = tree;
     for (uint32_t index = first; index < end; index++) {
+        if (!cell_is_wanted(tree, index))
+            continue;
         sum.leaf = leaf_target(tree, index);
         sum.count = sum.leaf.cell.end - sum.leaf.cell.first;
         if (!leaf_may_be_quick(tree, &sum.leaf) || !sum_sources(&sum, index, false))

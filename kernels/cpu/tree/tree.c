@@ -53,7 +53,7 @@ VECTOR_CLONES static void sample_tile(const SampleRequest *request, uint32_t til
                                softening_squared = request->softening * request->softening;
     double indices[SAMPLE_TILE]; // as wide as the rest
     for (uint32_t lane = 0; lane < SAMPLE_TILE; lane++) {
-        uint32_t index = sample_index(request, MIN(tile + lane, sample_size(request->count) - 1));
+        uint32_t index = sample_index(request, tile + lane);
         indices[lane] = index;
         at[0][lane] = bodies[index].x;
         at[1][lane] = bodies[index].y;
@@ -80,7 +80,7 @@ static bool sample(Device *device, const Tree *tree G_GNUC_UNUSED, const SampleR
         if (first > 0 && !engine_heartbeat(host, error))
             return false;
 #pragma omp parallel for num_threads(threads_for(device, request->count))
-        for (uint32_t tile = 0; tile < sample_size(request->count); tile += SAMPLE_TILE)
+        for (uint32_t tile = 0; tile < sample_size(request); tile += SAMPLE_TILE)
             sample_tile(request, tile, first, MIN(first + BODIES_PER_BEAT, request->count));
     }
     return true;

@@ -56,8 +56,10 @@ static __global__ void __launch_bounds__(WARPS *WARP, 1) far_kernel(const __grid
         return;
     if (blockIdx.x == 0 && threadIdx.x == 0)
         lists_drop_passing(&tree);
-    warps_share(&tree, part,
-                [&](uint32_t index) { sum_locals<potentials>(&tree, part.layer, index, shared[threadIdx.x / WARP]); });
+    warps_share(&tree, part, [&](uint32_t index, uint32_t later) {
+        while_fetching(&tree, LIST_ACCEPTED, part.layer, later,
+                       [&] { sum_locals<potentials>(&tree, part.layer, index, shared[threadIdx.x / WARP]); });
+    });
 }
 
 bool cuda_tree_far(CudaDevice *device, const Tree *tree, Part part, const FieldOptions *options, GError **error) {

@@ -98,8 +98,9 @@ static __global__ void __launch_bounds__(WARPS *WARP, BLOCKS)
     __shared__ Queues queues[WARPS];
     cuda_await_earlier();
     if (part_descends(&tree, part))
-        warps_share(&tree, part,
-                    [&](uint32_t index) { make_lists(&tree, part.layer, index, &queues[threadIdx.x / WARP]); });
+        warps_share(&tree, part, [&](uint32_t index, uint32_t) {
+            make_lists(&tree, part.layer, index, &queues[threadIdx.x / WARP]);
+        });
 }
 
 bool cuda_tree_lists(CudaDevice *device, const Tree *tree, Part part, GError **error) {

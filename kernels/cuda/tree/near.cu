@@ -12,6 +12,7 @@ struct __align__(16) Sums {
 
 struct Shared {
     Sums sums[WARP];
+    float steepness[WARP]; // see body_is_doubtful
     Pairs pairs;
     WalkStack stack;
 };
@@ -66,11 +67,12 @@ WARP_FUNCTION bool sum_sources(const Tree *tree, uint32_t index, const Target *l
     Walk walk = {sources_of_cell(tree, LIST_DEFERRED, 0, index), &shared->stack, 0};
     int least_square = __float_as_int(INFINITY);
     *sums = {};
+    shared->steepness[lane_index()] = 0;
     if (precise)
         add_pairs_precisely(tree, leaf, leaf->cell.first, lane_index() == 0 ? leaf->cell.end - leaf->cell.first : 0,
                             sums);
     else
-        sums->pairs = pairs_within<potentials>(&shared->pairs, leaf, &least_square);
+        sums->pairs = pairs_within<potentials>(&shared->pairs, leaf, &least_square, &shared->steepness[lane_index()]);
     while (walk_goes_on(&walk)) {
         Waiting waiting = {0, 0};
         while (walk_goes_on(&walk) && waiting.runs <= RUNS_MAX - WARP) {
@@ -95,7 +97,7 @@ WARP_FUNCTION bool sum_sources(const Tree *tree, uint32_t index, const Target *l
 }
 
 // The whole warp sums one body's field, a source to each lane.
-template <bool potentials> WARP_FUNCTION void sum_alone(const Tree *tree, Target point, WalkStack *stack) {
+template <bool potentials> WARP_FUNCTION Field sum_alone(const Tree *tree, Target point, WalkStack *stack) {
     Field sum = {0, 0, 0, 0};
     for (Walk walk = {sources_of_layer(tree, tree->state->top), stack, 0}; walk_goes_on(&walk);) {
         uint32_t index = walk_take(&walk);
@@ -116,9 +118,7 @@ template <bool potentials> WARP_FUNCTION void sum_alone(const Tree *tree, Target
             body_add_precisely(tree, point.cell.first, other, min(other + 1, end), &sum);
         }
     }
-    sum = {warp_sum(sum.x), warp_sum(sum.y), warp_sum(sum.z), warp_sum(sum.potential)};
-    if (lane_index() == 0)
-        body_hand_over(tree, potentials, point.cell.first, sum);
+    return {warp_sum(sum.x), warp_sum(sum.y), warp_sum(sum.z), warp_sum(sum.potential)};
 }
 
 template <bool potentials> WARP_FUNCTION void sum_leaf(const Tree *tree, uint32_t index, Shared *shared) {
@@ -138,14 +138,18 @@ template <bool potentials> WARP_FUNCTION void sum_leaf(const Tree *tree, uint32_
     Field field =
         body_add_locals(tree, &leaf.cell, locals, place_in(&leaf), field_add_locals(sums->pairs, sums->distant));
     float size = field_size(field);
-    bool has_body = leaf.cell.first + lane_index() < leaf.cell.end, doubtful = body_is_doubtful(tree, &leaf, size);
+    bool has_body = leaf.cell.first + lane_index() < leaf.cell.end,
+         doubtful = body_is_doubtful(tree, &leaf, shared->steepness[lane_index()], size);
     if (has_body && !doubtful)
         body_hand_over(tree, potentials, place_in(&leaf), field);
     for (uint32_t lanes = __ballot_sync(WHOLE_WARP, has_body && doubtful); lanes; lanes &= lanes - 1) {
-        uint32_t lane = TRAILING_ZEROS(lanes);
-        sum_alone<potentials>(tree,
-                              target_alone(tree, &leaf, leaf.cell.first + lane, __shfl_sync(WHOLE_WARP, size, lane)),
-                              &shared->stack);
+        uint32_t place = leaf.cell.first + TRAILING_ZEROS(lanes);
+        float its_size = __shfl_sync(WHOLE_WARP, size, TRAILING_ZEROS(lanes));
+        do
+            field = sum_alone<potentials>(tree, target_alone(tree, &leaf, place, its_size), &shared->stack);
+        while (alone_repeats(tree, &leaf, &its_size, field));
+        if (lane_index() == 0)
+            body_hand_over(tree, potentials, place, field);
     }
 }
 
@@ -155,8 +159,10 @@ static __global__ void __launch_bounds__(WARPS *WARP, BLOCKS)
     extern __shared__ Shared shared[];
     cuda_await_earlier();
     if (tree_stands(&tree) && !tree.task->failure)
-        warps_share(&tree, part,
-                    [&](uint32_t index) { sum_leaf<potentials>(&tree, index, &shared[threadIdx.x / WARP]); });
+        warps_share(&tree, part, [&](uint32_t index, uint32_t later) {
+            while_fetching(&tree, LIST_DEFERRED, 0, later,
+                           [&] { sum_leaf<potentials>(&tree, index, &shared[threadIdx.x / WARP]); });
+        });
 }
 
 bool cuda_tree_near(CudaDevice *device, const Tree *tree, Part part, const FieldOptions *options, GError **error) {

@@ -26,10 +26,14 @@ WARP_FUNCTION float4 seen_from(const Cell *leaf, Body body) {
     return {(float)(body.x - leaf->x), (float)(body.y - leaf->y), (float)(body.z - leaf->z), (float)body.strength};
 }
 
-// Gives the bits of the squared distance, which are in the same order.
+struct Pair {
+    int square; // the bits of the squared distance, which are in the same order
+    float steepness;
+};
+
 template <bool potentials>
-WARP_FUNCTION int add_pair(float4 target, float4 source, float softening_squared, float *x, float *y, float *z,
-                           float *potential) {
+WARP_FUNCTION Pair add_pair(float4 target, float4 source, float softening_squared, float *x, float *y, float *z,
+                            float *potential) {
     float dx = target.x - source.x, dy = target.y - source.y, dz = target.z - source.z;
     float square = SOFTENED_SQUARE(dx, dy, dz, softening_squared), inverse = inverse_root(square);
     float term = source.w * inverse, size = term * (inverse * inverse);
@@ -38,18 +42,23 @@ WARP_FUNCTION int add_pair(float4 target, float4 source, float softening_squared
     *z = fmaf(size, dz, *z);
     if (potentials)
         *potential += term;
-    return __float_as_int(square);
+    return {__float_as_int(square), fabsf(size)};
 }
 
 // This lane's body's sum over the others in its leaf.
-template <bool potentials> WARP_FUNCTION Field pairs_within(const Pairs *pairs, const Target *leaf, int *least_square) {
-    float x = 0, y = 0, z = 0, potential = 0;
+template <bool potentials>
+WARP_FUNCTION Field pairs_within(const Pairs *pairs, const Target *leaf, int *least_square, float *steepness) {
+    float x = 0, y = 0, z = 0, potential = 0, steep = 0;
     uint32_t count = leaf->cell.end - leaf->cell.first, self = min(lane_index(), count - 1);
     float4 target = pairs->own[self];
 #pragma unroll 4
-    for (uint32_t other = 0; other < count - 1; other++)
-        *least_square = min(*least_square, add_pair<potentials>(target, pairs->own[other + (other >= self)],
-                                                                leaf->softening_squared, &x, &y, &z, &potential));
+    for (uint32_t other = 0; other < count - 1; other++) {
+        Pair pair = add_pair<potentials>(target, pairs->own[other + (other >= self)], leaf->softening_squared, &x, &y,
+                                         &z, &potential);
+        *least_square = min(*least_square, pair.square);
+        steep += pair.steepness;
+    }
+    *steepness = steep;
     return {x, y, z, potential};
 }
 
@@ -99,7 +108,8 @@ WARP_FUNCTION Field pairs_sum(const Tree *tree, Pairs *pairs, const Target *leaf
             int squares[GROUP];
             UNROLLED for (int source = 0; source < GROUP; source++) {
                 squares[source] = add_pair<potentials>(target, sources[source], leaf->softening_squared, &x[slot],
-                                                       &y[slot], &z[slot], &potential[slot]);
+                                                       &y[slot], &z[slot], &potential[slot])
+                                      .square;
             }
             if (watches)
                 *least_square =

@@ -38,7 +38,7 @@ static __global__ void __launch_bounds__(SAMPLE_THREADS)
     slices_kernel(SampleRequest request, uint32_t first, uint32_t end, SampleSlices *slices) {
     __shared__ Body tile[SAMPLE_THREADS];
     uint32_t slice = blockIdx.x % SAMPLE_SLICES, item = blockIdx.x / SAMPLE_SLICES * SAMPLE_THREADS + threadIdx.x;
-    uint32_t index = sample_index(&request, min(item, sample_size(request.count) - 1));
+    uint32_t index = sample_index(&request, item);
     const Body *bodies = request.task->bodies;
     Body body = bodies[index];
     Field sum = first > 0 ? slices->sums[slice][item] : Field{0, 0, 0, 0};
@@ -62,8 +62,7 @@ static __global__ void sample_kernel(SampleRequest request, const SampleSlices *
     for (int slice = 0; slice < SAMPLE_SLICES; slice++)
         exact = field_sum(exact, slices->sums[slice][item]);
     request.sample->exact[item] = exact;
-    request.sample->found[item] =
-        request.task->fields[sample_index(&request, min(item, sample_size(request.count) - 1))];
+    request.sample->found[item] = request.task->fields[sample_index(&request, item)];
 }
 
 static bool sample(Device *base, const Tree *tree, const SampleRequest *request, const EngineHost *host,
@@ -85,5 +84,5 @@ const TreeBackend cuda_tree = {
     .spare_bytes = spare_bytes,
     .evaluate = evaluate,
     .sample = sample,
-    .even_count = 32768,
+    .even_count = 26000,
 };

@@ -20,6 +20,19 @@ WARP_FUNCTION uint32_t run_starts(bool has_run, uint32_t start) {
 #endif
 }
 
+// Does `work`, and meanwhile fetches what a later target's work starts with: a chain of loads that few warps cannot
+// hide.
+template <typename Work>
+WARP_FUNCTION void while_fetching(const Tree *tree, ListKind kind, uint32_t layer, uint32_t later, Work work) {
+    enum { SECTOR_WORDS = 8, FETCHED_WORDS = 64 };
+    prefetch(lane_index() < QUADS(LOCAL_TERMS) ? (void *)(local_quads(tree, later) + lane_index())
+                                               : (void *)&tree->cells[later]);
+    uint32_t chunk = cell_is_wanted(tree, later) ? tree->notes[later].lists[kind] : NO_LIST;
+    work();
+    if (chunk != NO_LIST && lane_index() * SECTOR_WORDS < FETCHED_WORDS)
+        prefetch(&tree->lists[list_store(kind, layer)][chunk + lane_index() * SECTOR_WORDS]);
+}
+
 // The stack holds the children of opened cells, as ranges, the deepest on top. Ranges of one depth are pushed only when
 // all the earlier ones of that depth have gone, 32 at most at a time, so it cannot overflow.
 struct WalkStack {

@@ -6,8 +6,6 @@
 
 #define WARP_FUNCTION static __device__ __forceinline__
 
-enum { RUNS = 16, RUN_BITS_MAX = 6 };
-
 WARP_FUNCTION uint32_t lane_index() {
     return threadIdx.x % WARP;
 }
@@ -63,20 +61,25 @@ template <int count, int bit> WARP_FUNCTION void warp_fold(float *values) {
 
 // Deals a part's cells out to the warps of a grid that the device holds at once. A block takes runs of
 // neighbours, whose sources its cache then shares, and each of its warps takes the next cell when it is free.
+// `work` is given the cell, and one that the block will take a little later.
 template <typename Work> WARP_FUNCTION void warps_share(const Tree *tree, Part part, Work work) {
+    enum { RUNS = 64, RUN_BITS_MAX = 6, AHEAD = 16 }; // runs for each block, at least
     __shared__ uint32_t tickets;
     if (threadIdx.x == 0)
         tickets = 0;
     __syncthreads();
     CellRange cells = part_cells(tree, part);
     uint32_t run_bits = min(31 - __clz((int)((cells.end - cells.first) / (RUNS * gridDim.x) | 1)), RUN_BITS_MAX);
+    auto cell_of = [&](uint32_t ticket) {
+        uint32_t run = (ticket >> run_bits) * gridDim.x + blockIdx.x;
+        return cells.first + (run << run_bits) + (ticket & ((1U << run_bits) - 1));
+    };
     for (;;) {
         uint32_t ticket = __shfl_sync(WHOLE_WARP, lane_index() == 0 ? atomicAdd(&tickets, 1) : 0, 0);
-        uint32_t run = (ticket >> run_bits) * gridDim.x + blockIdx.x;
-        uint32_t index = cells.first + (run << run_bits) + (ticket & ((1U << run_bits) - 1));
-        if (index >= cells.end)
+        if (cell_of(ticket) >= cells.end)
             return;
-        work(index);
+        if (cell_is_wanted(tree, cell_of(ticket)))
+            work(cell_of(ticket), min(cell_of(ticket + AHEAD), cells.end - 1));
     }
 }
 
