@@ -1,5 +1,5 @@
 # Gain distribution, timing and pulse of a 128 um Micromegas-like gap in argon.
-# Each replica is the avalanche of one electron from the mesh. The electrons arrive within 1.2 ns, and the ions take
+# Each replica is the avalanche of one electron from the mesh. The electrons arrive at about 1 ns, and the ions take
 # 210 ns to drift back. Avalanches this small are not held back by their own charge, so the job leaves it out.
 name: gain
 replicas: 1000

@@ -4,6 +4,7 @@
 #include "client/output/terminal.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -14,7 +15,8 @@ static const Nbody__Progress no_progress = NBODY__PROGRESS__INIT;
 static void update_rate(ProgressView *view, const Nbody__Progress *progress) {
     double elapsed = progress->running - view->sample_running;
     bool went_back = elapsed < 0 || progress->steps < view->sample_steps; // to a checkpoint
-    bool is_due = elapsed >= rate_window_seconds && progress->steps > view->sample_steps;
+    bool is_due = elapsed >= rate_window_seconds &&
+                  (progress->steps > view->sample_steps || progress->fraction > view->sample_fraction);
     if (!went_back && elapsed > 0 && (is_due || view->sample_steps == 0)) {
         view->rate = (double)(progress->steps - view->sample_steps) / elapsed;
         view->pace = (progress->fraction - view->sample_fraction) / elapsed;
@@ -28,7 +30,11 @@ static void update_rate(ProgressView *view, const Nbody__Progress *progress) {
 
 static void describe(GString *line, const ProgressView *view, const Nbody__JobInfo *info) {
     const Nbody__Progress *progress = info->progress ? info->progress : &no_progress;
-    g_string_append_printf(line, "%3.0f%%  step %" PRIu64, 100 * progress->fraction, progress->steps);
+    g_string_append_printf(line, "%3.0f%%  ", 100 * progress->fraction);
+    if (progress->has_replicas_ended) // each is at a step of its own
+        g_string_append_printf(line, "%" PRIu32 " replicas done", progress->replicas_ended);
+    else
+        g_string_append_printf(line, "step %" PRIu64, progress->steps);
     if (progress->has_particles)
         g_string_append_printf(line, "  %" PRIu64 " particles", progress->particles);
     if (info->state != NBODY__JOB_INFO__STATE__RUNNING) {
@@ -36,7 +42,7 @@ static void describe(GString *line, const ProgressView *view, const Nbody__JobIn
         g_string_append_printf(line, "  %s", state);
         return;
     }
-    if (view->rate > 0)
+    if (view->rate > 0 && !progress->has_replicas_ended)
         g_string_append_printf(line, view->rate < 100 ? "  %.3g steps/s" : "  %.0f steps/s", view->rate);
     if (view->pace > 0) { // the recent one, since the steps of a growing population get longer
         g_autofree char *left = terminal_duration(MAX(1 - progress->fraction, 0) / view->pace);
@@ -107,6 +113,10 @@ void progress_report(const Nbody__JobInfo *info) {
         progress->has_particles ? g_strdup_printf(", %" PRIu64 " particles", progress->particles) : g_strdup("");
     terminal_note("job %" PRIu64 " %s (%" PRIu64 " steps%s, %s)%s%s", info->id, state, progress->steps, particles,
                   duration, info->reason ? ": " : "", info->reason ? info->reason : "");
+    if (progress->gain && isnan(progress->gain->error))
+        terminal_note("job %" PRIu64 ": gain %.6g", info->id, progress->gain->mean);
+    else if (progress->gain)
+        terminal_note("job %" PRIu64 ": gain %.6g +- %.3g", info->id, progress->gain->mean, progress->gain->error);
     if (info->note)
         terminal_note("job %" PRIu64 ": %s", info->id, info->note);
     for (size_t i = 0; i < progress->n_notes; i++)
