@@ -19,6 +19,9 @@ if(NOT architectures_chosen)
   # Machine code for Turing to Hopper (sm_89 runs sm_86's), and PTX that the driver compiles for newer GPUs.
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 90 CACHE STRING "CUDA architectures" FORCE)
 endif()
+if(CMAKE_CUDA_ARCHITECTURES MATCHES ";")
+  add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--threads=4>)
+endif()
 set(CMAKE_CUDA_STANDARD 17)
 set(NBODY_HAVE_CUDA ON)
 
