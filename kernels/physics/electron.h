@@ -134,9 +134,10 @@ PORTABLE FlightPlan electron_plan(const Electron *electron, const Gas *gas, uint
 
 PORTABLE bool flight_is_clear(const FreeFlight *flight, const Electron *electron) {
     Float3 from = electron->shift, to = flight->shift, room = electron->clearance;
-    return !(single_max(fabsf(from.x), fabsf(to.x)) + flight->bulge > room.x) &
-           !(single_max(fabsf(from.y), fabsf(to.y)) + flight->bulge > room.y) &
-           !(single_max(fabsf(from.z), fabsf(to.z)) + flight->bulge > room.z);
+    bool nears_x = single_max(fabsf(from.x), fabsf(to.x)) + flight->bulge > room.x;
+    bool nears_y = single_max(fabsf(from.y), fabsf(to.y)) + flight->bulge > room.y;
+    bool nears_z = single_max(fabsf(from.z), fabsf(to.z)) + flight->bulge > room.z;
+    return !(nears_x | nears_y | nears_z);
 }
 
 // The component that a trial from this row meets. It leaves the word's top bit for another use.
