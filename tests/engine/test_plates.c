@@ -176,6 +176,26 @@ static void a_drifting_cloud_expands_through_the_tail(void **state G_GNUC_UNUSED
     assert_near(sqrt(squares / 0.6) / cbrt(1 + 3 * 30.0), 1, 0.02);
 }
 
+static void drifting_charges_that_come_to_rest_stay_there(void **state G_GNUC_UNUSED) {
+#define STALLING                                                                                                       \
+    "{units: natural, species: {p: {mass: 1, charge: 1, mobility: 1}, n: {mass: 1, charge: -1, mobility: 1}},"         \
+    " interaction: {law: coulomb, softening: 0.1}, time: {step: 2e-4, end: 2}, %s,"                                    \
+    " particles: [{species: p, count: 1}, {species: %s, count: 1, center: [1, 0, 0]}]}"
+    g_autoptr(Run) pair = run_job(suite_device, NULL, STALLING, "name: a", "n");
+    assert_done(pair);
+    assert_near(run_particle(pair, 0)->position[0], 0.5, 1e-6);
+    assert_near(run_particle(pair, 1)->position[0], 0.5, 1e-6);
+    // One lies on the wall, and the other where its push balances the applied field.
+    g_autoptr(Run) pile = run_job(suite_device, NULL, STALLING,
+                                  "field: {electric: [-20, 0, 0]}, walls: {x: {min: 0, kind: reflect}}", "p");
+    assert_done(pile);
+    double height = run_particle(pile, 1)->position[0];
+    assert_near(height / pow(height * height + 0.01, 1.5), 20, 1e-4);
+    // A field that parts the pair leaves the steps free to grow.
+    g_autoptr(Run) parted = run_job(suite_device, NULL, STALLING, "field: {electric: [-50, 0, 0]}", "n");
+    assert_in_range(run_series_rows(parted), 100, 300);
+}
+
 static void a_drifting_particle_slides_along_a_reflecting_wall(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) run = run_job(suite_device, NULL,
                                  "{units: natural, species: {ion: {mass: 1, charge: -3, mobility: 2}},"
@@ -215,6 +235,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_pair_induces_one_charge_wherever_it_starts),
         cmocka_unit_test(the_ion_tail_takes_few_steps),
         cmocka_unit_test(a_drifting_cloud_expands_through_the_tail),
+        cmocka_unit_test(drifting_charges_that_come_to_rest_stay_there),
         cmocka_unit_test(a_drifting_particle_slides_along_a_reflecting_wall),
         cmocka_unit_test(a_gap_repeats_across_batches_and_checkpoints),
     };
