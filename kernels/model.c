@@ -176,6 +176,19 @@ static void find_anode(Model *model) {
     }
 }
 
+// Each round follows the rules back by one more generation.
+static void mark_feeders(Model *model) {
+    for (uint32_t round = 0; round < model->species_count; round++) {
+        for (uint32_t i = 0; i < model->species_count; i++) {
+            Species *species = &model->species[i];
+            species->feeds_avalanche |= i == model->carrier;
+            for (uint32_t r = species->first_rule; r < species->end_rule; r++)
+                for (uint32_t p = 0; p < model->rules[r].product_count; p++)
+                    species->feeds_avalanche |= model->species[model->rules[r].products[p]].feeds_avalanche;
+        }
+    }
+}
+
 // The far images take a small part of the error that the job's solver is allowed.
 static void set_plates(Model *model, const Nbody__Job *job) {
     const Nbody__Wall *wall = job_conductor(job);
@@ -283,6 +296,7 @@ void model_init(Model *model, const Nbody__Job *job, const Particle *file_rows) 
     set_plates(model, job);
     set_coasting(model, job, file_rows);
     find_anode(model);
+    mark_feeders(model);
     model->is_plain =
         model->law != LAW_NONE && model->walls.count == 0 && job->n_rules == 0 && job->n_sources == 0 && !job->gas;
     for (uint32_t i = 0; i < model->species_count; i++)

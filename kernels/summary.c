@@ -7,12 +7,13 @@ static const ReplicaHead *head_at(ReplicaList list, uint32_t index) {
 }
 
 // Why a replica's arrivals are not its whole avalanche, or NULL.
-static const char *why_cut_short(const ReplicaHead *head) {
+static const char *why_cut_short(const Engine *engine, const ReplicaHead *head) {
     if (head->ledger.suppressed > 0)
         return "births were suppressed at the population limit: raise population.limit, or set at_limit to resample";
     if (head->ledger.step == 0 || head->yield[YIELD_REMAINING] > 0)
-        return head->ending.stopped_at ? "electrons remain at the population limit: raise population.limit"
-                                       : "electrons remain: the job must run until they have all arrived";
+        return head->ending.stopped_at == engine->model.limit
+                   ? "electrons remain at the population limit: raise population.limit"
+                   : "electrons remain, or particles that create them: the job must run until they are all gone";
     return NULL;
 }
 
@@ -23,7 +24,7 @@ static const char *why_no_gain(const Engine *engine) {
 }
 
 static double gain_of(const Engine *engine, const ReplicaHead *head) {
-    bool has_gain = engine->model.has_anode && !why_no_gain(engine) && !why_cut_short(head);
+    bool has_gain = engine->model.has_anode && !why_no_gain(engine) && !why_cut_short(engine, head);
     return has_gain ? head->yield[YIELD_ARRIVALS] / engine->starting_electrons : NAN;
 }
 
@@ -67,7 +68,7 @@ static void measure_gain(Engine *engine, ReplicaList list) {
 static void report_gain(Engine *engine, ReplicaList list, Nbody__Progress *progress) {
     const char *why = why_no_gain(engine);
     for (uint32_t i = 0; i < list.count && !why; i++)
-        why = why_cut_short(head_at(list, i));
+        why = why_cut_short(engine, head_at(list, i));
     if (!why && list.count < engine->job->replicas)
         why = "not all replicas have run";
     progress->gain_omitted = (char *)why;

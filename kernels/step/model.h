@@ -28,6 +28,7 @@ typedef struct {
     bool collides, is_fixed; // in a gas: its electrons, and its ions that have no mobility
     bool drifts;             // at `mobility` times the electric field, with no inertia
     bool coasts;             // it drifts or is fixed, and has no rules: any step suits it
+    bool feeds_avalanche;    // it is the electron, or its rules can lead to one
     double mobility;
 } Species;
 

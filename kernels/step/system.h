@@ -189,6 +189,7 @@ PORTABLE uint32_t row_columns(const Model *model) {
 }
 
 // Totals over the job's electrons, by weight, and after them each species' induced charge.
+// YIELD_REMAINING also counts the particles that may yet create electrons.
 enum { YIELD_BIRTHS, YIELD_LOSSES, YIELD_ARRIVALS, YIELD_ARRIVAL_TIMES, YIELD_REMAINING, YIELD_INDUCED };
 
 PORTABLE uint32_t yield_sums(const Model *model) {

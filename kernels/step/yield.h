@@ -21,6 +21,8 @@ TEAM_FUNCTION void yield_include(const Model *model, YieldShare *share, const Pa
     for (uint32_t i = 0; i < SPECIES_AT_ONCE; i++)
         share->induced[i] += particle->species == share->first_species + i ? induced : 0;
     share->lively += fate == FATE_ALIVE && !model->species[particle->species].coasts;
+    share->counts[YIELD_REMAINING] +=
+        fate == FATE_ALIVE && model->species[particle->species].feeds_avalanche ? weight : 0;
     if (model->carrier != ALL_SPECIES && particle->species != model->carrier)
         return;
     bool arrives =
@@ -29,7 +31,6 @@ TEAM_FUNCTION void yield_include(const Model *model, YieldShare *share, const Pa
     share->counts[YIELD_LOSSES] += fate != FATE_ALIVE && !arrives ? weight : 0;
     share->counts[YIELD_ARRIVALS] += arrives ? weight : 0;
     share->counts[YIELD_ARRIVAL_TIMES] += arrives ? weight * time : 0;
-    share->counts[YIELD_REMAINING] += fate == FATE_ALIVE ? weight : 0;
 }
 
 TEAM_FUNCTION void yield_include_family(const Model *model, const System *system, YieldShare *share, uint32_t index,

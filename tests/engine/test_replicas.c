@@ -201,6 +201,22 @@ static void an_avalanche_cut_short_gives_no_gain_until_it_is_carried_on(void **s
     }
 }
 
+static void there_is_no_gain_while_an_electron_may_yet_be_freed(void **state G_GNUC_UNUSED) {
+#define DETACHING                                                                                                      \
+    "{units: natural, seed: 1, replicas: 5, interaction: {law: none}, time: {step: 0.5, end: %d},"                     \
+    " species: {cluster: {mass: 9}, anion: {mass: 9}, electron: {mass: 1, charge: -1, mobility: 1}},"                  \
+    " field: {electric: [0, 0, -1]}, walls: {z: {max: 1, kind: absorb}},"                                              \
+    " particles: [{species: electron, count: 1}, {species: cluster, count: 1}],"                                       \
+    " rules: [{species: cluster, create: [anion], remove: true, per_time: 0.01},"                                      \
+    " {species: anion, create: [electron], remove: true, per_time: 0.01}]}"
+    g_autoptr(Run) early = run_job(suite_device, NULL, DETACHING, 2);
+    assert_near(run_series(early, -1, "electron"), 0, 0);
+    assert_null(engine_progress(early->engine)->gain);
+    assert_true(isnan(replica_cell(early, 0, GAIN)));
+    g_autoptr(Run) whole = run_job(suite_device, NULL, DETACHING, 5000);
+    assert_near(gain_of(whole)->mean, 2, 0);
+}
+
 static void a_failing_replica_is_named(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) limit = run_job(suite_device, NULL, TOWNSEND, 30, "none", 40.0, 1, 4.0, "population: {limit: 90}");
     assert_failed(limit, "would pass the population limit of 90");
@@ -260,6 +276,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_snapshot_holds_every_replica),
         cmocka_unit_test(more_steps_than_a_sweep_holds_are_merged),
         cmocka_unit_test(an_avalanche_cut_short_gives_no_gain_until_it_is_carried_on),
+        cmocka_unit_test(there_is_no_gain_while_an_electron_may_yet_be_freed),
         cmocka_unit_test(a_failing_replica_is_named),
         cmocka_unit_test(space_charge_lowers_only_large_gains),
         cmocka_unit_test(replicas_make_one_swarm),
