@@ -114,6 +114,17 @@ static Survey survey_replicas(const Engine *engine) {
     return survey;
 }
 
+// The last state of a job that is extended may stand for a second snapshot.
+static bool emit_snapshot(Engine *engine, uint64_t step, const EngineHost *host, GError **error) {
+    if (step == engine->observed_step)
+        return true;
+    if (!ensemble_emit_particles(engine, NBODY__RECORD__KIND__SNAPSHOT, step, engine->job->output->forces, host, error))
+        return false;
+    engine->rows_out[NBODY__RECORD__KIND__SNAPSHOT] += ensemble_particles(engine->ensemble);
+    engine->observed_step = step;
+    return true;
+}
+
 static bool end_sweep(Engine *engine, const EngineHost *host, GError **error) {
     Ensemble *ensemble = engine->ensemble;
     const Model *model = &engine->model;
@@ -122,10 +133,8 @@ static bool end_sweep(Engine *engine, const EngineHost *host, GError **error) {
     Survey survey = survey_replicas(engine);
     // Replicas that coast may have come to the snapshot while others have yet to.
     if (survey.is_at_snapshot && survey.next_step > ensemble->horizon.snapshot) {
-        if (!ensemble_emit_particles(engine, NBODY__RECORD__KIND__SNAPSHOT, survey.furthest,
-                                     engine->job->output->forces, host, error))
+        if (!emit_snapshot(engine, survey.furthest, host, error))
             return false;
-        engine->rows_out[NBODY__RECORD__KIND__SNAPSHOT] += ensemble_particles(ensemble);
         uint64_t from = survey.next_step == NO_STEP ? ensemble->horizon.snapshot + 1 : survey.next_step;
         ensemble->horizon.snapshot = output_next(from, model->snapshot_every);
     }

@@ -217,6 +217,26 @@ static void there_is_no_gain_while_an_electron_may_yet_be_freed(void **state G_G
     assert_near(gain_of(whole)->mean, 2, 0);
 }
 
+static void an_extended_tail_repeats_no_snapshot(void **state G_GNUC_UNUSED) {
+    guint rows[2];
+    for (int i = 0; i < 2; i++) {
+#define SHORT_TAIL                                                                                                     \
+    "{units: natural, replicas: %d, interaction: {law: none}, time: {step: 1, steps: %d}, field: {electric: [1, 0, "   \
+    "0]},"                                                                                                             \
+    " species: {ion: {mass: 1, charge: 1, mobility: 1}}, particles: [{species: ion}], output: {snapshot_every: 10}}"
+        g_autofree char *first = g_strdup_printf(SHORT_TAIL, 1 + i, 1100);
+        g_autofree char *longer = g_strdup_printf(SHORT_TAIL, 1 + i, 2000);
+        g_autoptr(Run) run = run_create(suite_device, first, NULL, 0);
+        while (run->status == ENGINE_RUNNING)
+            run->status = engine_advance(run->engine, 1, UINT64_MAX, &run->host, &run->error);
+        run_reload(run, suite_device, longer);
+        run_complete(run, UINT64_MAX);
+        assert_done(run);
+        rows[i] = run->snapshots->len;
+    }
+    assert_int_equal(rows[1], 2 * rows[0]);
+}
+
 static void a_failing_replica_is_named(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) limit = run_job(suite_device, NULL, TOWNSEND, 30, "none", 40.0, 1, 4.0, "population: {limit: 90}");
     assert_failed(limit, "would pass the population limit of 90");
@@ -277,6 +297,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(more_steps_than_a_sweep_holds_are_merged),
         cmocka_unit_test(an_avalanche_cut_short_gives_no_gain_until_it_is_carried_on),
         cmocka_unit_test(there_is_no_gain_while_an_electron_may_yet_be_freed),
+        cmocka_unit_test(an_extended_tail_repeats_no_snapshot),
         cmocka_unit_test(a_failing_replica_is_named),
         cmocka_unit_test(space_charge_lowers_only_large_gains),
         cmocka_unit_test(replicas_make_one_swarm),
