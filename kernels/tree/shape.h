@@ -87,7 +87,7 @@ PORTABLE int shared_bits(const Tree *tree, uint32_t a, uint32_t b) {
         if (differing)
             return (int)word * KEY_WORD_BITS + LEADING_ZEROS_64(differing) - 1;
     }
-    return KEY_BITS + LEADING_ZEROS(a ^ b);
+    return KEY_BITS + LEADING_ZEROS((a ^ b) | 1); // a may be b
 }
 
 // The keys that share some leading bits with the one at a place.
