@@ -11,7 +11,7 @@ static_assert(TREE_BORROWED_BYTES <= sizeof(Outcome), "the tree fits in the scra
 #define DIRECT_REACH 100
 
 // As shares of the tolerance. A sample is accepted with a margin, since the whole population may be worse.
-#define ACCEPTED_SHARE 0.75
+#define ACCEPTED_SHARE 0.7
 #define AIMED_SHARE 0.6
 #define RELAXING_SHARE 0.4
 
