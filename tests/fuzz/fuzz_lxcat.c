@@ -32,7 +32,7 @@ static void fly_through(const char *text) {
         fuzz_enter_scratch_folder();
         device = harness_open("cpu", 1);
     }
-    g_assert_true(g_file_set_contents_full("gas", text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    g_assert_true(g_file_set_contents_full("gas", text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
     g_autoptr(Run) run = run_job(device, NULL,
                                  "{seed: 1, time: {step: 0.1 ps, steps: 2}, interaction: {law: none},"
                                  " gas: {density: 1e25, temperature: 300, components: [{name: X, file: gas}]},"
