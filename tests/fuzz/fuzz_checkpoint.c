@@ -44,7 +44,7 @@ static bool keep_record(void *spool, const Nbody__Record *record) {
 static void write_file(uint64_t id, JobFile file, const void *bytes, size_t size) {
     Path path = path_of_job(id, file);
     unlink(path.text);
-    g_assert_true(g_file_set_contents_full(path.text, bytes, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    g_assert_true(g_file_set_contents_full(path.text, bytes, size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
 }
 
 static void set_up(void) {

@@ -15,7 +15,7 @@ static const char *const jobs[] = {
 
 static void save(const char *path, const char *text, size_t size) {
     unlink(path);
-    g_assert_true(g_file_set_contents_full(path, text, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    g_assert_true(g_file_set_contents_full(path, text, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
 }
 
 // The rows, or NULL if the file is refused.
