@@ -26,7 +26,13 @@ PORTABLE Vector motion_kick(Vector velocity, const Push *push, double duration) 
 
 // Where forces are evaluated for a step of this duration: the end of leapfrog's first drift.
 PORTABLE Vector motion_midpoint(Motion start, double duration) {
+#ifdef __CUDA_ARCH__
     return vector_add_scaled(start.position, duration / 2, start.velocity);
+#else
+    // A step and the start of a batch must agree on it, and a CPU's compiler may fuse the sum in only one of them.
+    volatile Vector drift = vector_scale(start.velocity, duration / 2);
+    return vector_add(start.position, vector(drift.x, drift.y, drift.z));
+#endif
 }
 
 // Drift, kick, drift. Positions and velocities stay in step, so nothing but them is carried from step to step.

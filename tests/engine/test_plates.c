@@ -227,6 +227,19 @@ static void a_gap_repeats_across_batches_and_checkpoints(void **state G_GNUC_UNU
     assert_true(run_same(whole, pieces));
 }
 
+// Each batch works the bodies out anew, and the ions' last velocities show their last bits.
+static void a_tail_in_a_gas_repeats_step_by_step(void **state G_GNUC_UNUSED) {
+    const char *yaml = "{" GAP ", replicas: 4, interaction: {law: coulomb, softening: 1 um},"
+                       " time: {step: 10 ps, end: 1 us}, gas: {pressure: 1 bar, temperature: 293 K, components: [Ar]},"
+                       " output: {absorbed: true}, particles: [{species: ion, count: 40, shape: ball, size: 30 um,"
+                       " center: [0, 0, 40 um]}]}";
+    g_autoptr(Run) whole = run_job(suite_device, NULL, "%s", yaml);
+    assert_done(whole);
+    g_autoptr(Run) pieces = run_create(suite_device, yaml, NULL, 0);
+    run_complete(pieces, 1);
+    assert_true(run_same(whole, pieces));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_charge_feels_its_image),
@@ -238,6 +251,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(drifting_charges_that_come_to_rest_stay_there),
         cmocka_unit_test(a_drifting_particle_slides_along_a_reflecting_wall),
         cmocka_unit_test(a_gap_repeats_across_batches_and_checkpoints),
+        cmocka_unit_test(a_tail_in_a_gas_repeats_step_by_step),
     };
     return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));
 }
