@@ -80,7 +80,7 @@ int lxcat_numbers(const char *line, double *numbers, int most, const char **rest
 char *lxcat_plain(const char *text) {
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)strnlen(text, MAX_LABEL_BYTES));
     GString *plain = g_string_new(NULL);
-    for (const char *at = valid; *at; at = g_utf8_next_char(at))
+    for (const char *at = valid; *at && g_utf8_next_char(at) <= valid + MAX_LABEL_BYTES; at = g_utf8_next_char(at))
         g_string_append_unichar(plain, g_unichar_iscntrl(g_utf8_get_char(at)) ? ' ' : g_utf8_get_char(at));
     return g_strstrip(g_string_free(plain, false));
 }

@@ -26,7 +26,16 @@ static Nbody__GasComponent *parse(const char *text, size_t size, const char *dat
     return component;
 }
 
-static void fly_through(const char *text) {
+// At which a step holds a few collisions, however large the cross sections are.
+static double fitting_density(const Nbody__GasComponent *component) {
+    double peak = 1e-22;
+    for (size_t i = 0; i < component->n_cross_sections; i++)
+        for (size_t row = 0; row < cross_section_length(component->cross_sections[i]); row++)
+            peak = MAX(peak, cross_section_point(component->cross_sections[i], row).area);
+    return 3e6 / peak;
+}
+
+static void fly_through(const char *text, double density) {
     static Device *device;
     if (!device) {
         fuzz_enter_scratch_folder();
@@ -35,9 +44,10 @@ static void fly_through(const char *text) {
     g_assert_true(g_file_set_contents_full("gas", text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
     g_autoptr(Run) run = run_job(device, NULL,
                                  "{seed: 1, time: {step: 0.1 ps, steps: 2}, interaction: {law: none},"
-                                 " gas: {density: 1e25, temperature: 300, components: [{name: X, file: gas}]},"
+                                 " gas: {density: %g, temperature: 300, components: [{name: X, file: gas}]},"
                                  " field: {electric: [0, 0, 1e7]}, population: {limit: 1000},"
-                                 " particles: [{species: electron, count: 20, velocity: [3e6, 0, 0]}]}");
+                                 " particles: [{species: electron, count: 20, velocity: [3e6, 0, 0]}]}",
+                                 density);
     g_assert_true(run->status == ENGINE_DONE || !strstr(run->error->message, "finite"));
 }
 
@@ -62,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autofree char *stored_again = lxcat_format(again);
     g_assert_cmpstr(stored, ==, stored_again);
     if (form & 8)
-        fly_through(stored);
+        fly_through(stored, fitting_density(component));
     message_free(again);
     message_free(component);
     return 0;

@@ -112,6 +112,15 @@ static void prose_comments_and_line_ends_change_nothing(void **state G_GNUC_UNUS
     assert_reads(windows->str, "N2", NULL, READ_PLAIN);
 }
 
+static void a_long_label_in_another_encoding_is_stored_stably(void **state G_GNUC_UNUSED) {
+    g_autofree char *label = g_strnfill(100, '\xfc');
+    g_autofree char *text = g_strconcat(ELASTIC("N2") "EXCITATION\nN2 -> ", label, "\n6\n" FLAT, NULL);
+    g_autoptr(Component) first = parse(text, "N2", NULL, NULL);
+    g_autofree char *stored = lxcat_format(first);
+    g_autoptr(Component) second = parse(stored, "N2", NULL, NULL);
+    assert_string_equal(first->cross_sections[1]->product, second->cross_sections[1]->product);
+}
+
 static void steps_in_a_table_are_accepted(void **state G_GNUC_UNUSED) {
     assert_reads(ELASTIC("N2") "EXCITATION\nN2\n6\n" TABLE("5 1e-22\n7 1e-21\n7 2e-21\n6.99 3e-21\n9 0\n"), "N2", NULL,
                  READ_ELASTIC "EXCITATION 6: 5 1e-22 7 1e-21 7 2e-21 7 3e-21 9 0\n");
@@ -187,6 +196,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(databases_are_never_summed),
         cmocka_unit_test(names_match_exactly),
         cmocka_unit_test(prose_comments_and_line_ends_change_nothing),
+        cmocka_unit_test(a_long_label_in_another_encoding_is_stored_stably),
         cmocka_unit_test(steps_in_a_table_are_accepted),
         cmocka_unit_test(a_missing_parameter_is_used_only_if_certain),
         cmocka_unit_test(rotation_is_used_only_if_certain),
