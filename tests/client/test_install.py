@@ -71,7 +71,7 @@ def test_from_a_fresh_clone_as_the_readme_says(machine: Sandbox) -> None:
         ("nbody re", "resubmit resume relay"),
         ("nbody fetch --f", "--format --force"),
         ("nbody run --backend c", "cuda cpu"),
-        ("nbody example te", "textbook"),
+        ("nbody example tex", "textbook"),
         ("nbody run ga", ""),
     ],
 )

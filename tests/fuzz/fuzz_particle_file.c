@@ -4,7 +4,6 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <math.h>
-#include <unistd.h>
 
 static const char *const jobs[] = {
     "{units: natural, time: {steps: 0}, interaction: {law: none}, species: {star: {mass: 1}},"
@@ -14,7 +13,6 @@ static const char *const jobs[] = {
 };
 
 static void save(const char *path, const char *text, size_t size) {
-    unlink(path);
     g_assert_true(g_file_set_contents_full(path, text, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
 }
 

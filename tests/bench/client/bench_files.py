@@ -28,7 +28,9 @@ ENDLESS = (JOB % 100).replace("steps: 1", "steps: 1e13") + "output: {series_ever
 
 
 def run(line: str) -> None:
-    subprocess.run(line.split(), check=True, stdout=subprocess.DEVNULL)
+    done = subprocess.run(line.split(), capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(f"{line}: {done.stderr}")
 
 
 def processor_seconds() -> float:
