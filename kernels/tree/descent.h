@@ -22,9 +22,7 @@
 
 PORTABLE float inverse_root(float square) {
 #ifdef __CUDA_ARCH__
-    float inverse;
-    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(square));
-    return inverse;
+    return inverse_root_float(square);
 #else
     return 1 / sqrtf(square);
 #endif

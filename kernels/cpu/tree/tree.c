@@ -86,4 +86,4 @@ static bool sample(Device *device, const Tree *tree G_GNUC_UNUSED, const SampleR
     return true;
 }
 
-const TreeBackend cpu_tree = {.evaluate = evaluate, .sample = sample, .even_count = 4096};
+const TreeBackend cpu_tree = {.evaluate = evaluate, .sample = sample, .even_count = 8192};

@@ -118,7 +118,7 @@ static void bench_even(void) {
     printf(
         "\n| particles | direct, ms | tree: Plummer | both signs | Plummer, 1e-5 |\n| --- | --- | --- | --- | --- |\n");
     for (int size = 0; size < 6; size++) {
-        uint32_t count = (uint32_t)((on_gpu ? 16384 : 1024) * pow(2, size / 2.0));
+        uint32_t count = (uint32_t)((on_gpu ? 16384 : 2896) * pow(2, size / 2.0));
         const int steps = 2 * TREE_CHECK_EVERY;
         printf("| %9u | %10.3g | %13.3g | %10.3g | %13.3g |\n", count,
                time_workload(PLUMMER, count, "direct", 1e-3, steps).milliseconds,
