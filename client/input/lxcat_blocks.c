@@ -78,6 +78,7 @@ int lxcat_numbers(const char *line, double *numbers, int most, const char **rest
 }
 
 char *lxcat_plain(const char *text) {
+    text += strspn(text, " \t");
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)strnlen(text, MAX_LABEL_BYTES));
     GString *plain = g_string_new(NULL);
     for (const char *at = valid; *at && g_utf8_next_char(at) <= valid + MAX_LABEL_BYTES; at = g_utf8_next_char(at))

@@ -114,7 +114,7 @@ static void prose_comments_and_line_ends_change_nothing(void **state G_GNUC_UNUS
 
 static void a_long_label_in_another_encoding_is_stored_stably(void **state G_GNUC_UNUSED) {
     g_autofree char *label = g_strnfill(100, '\xfc');
-    g_autofree char *text = g_strconcat(ELASTIC("N2") "EXCITATION\nN2 -> ", label, "\n6\n" FLAT, NULL);
+    g_autofree char *text = g_strconcat(ELASTIC("N2") "EXCITATION\nN2 ->", label, "\n6\n" FLAT, NULL);
     g_autoptr(Component) first = parse(text, "N2", NULL, NULL);
     g_autofree char *stored = lxcat_format(first);
     g_autoptr(Component) second = parse(stored, "N2", NULL, NULL);
