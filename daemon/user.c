@@ -60,10 +60,11 @@ bool user_check_room(User *user, uint64_t jobs, uint64_t bytes, GError **error) 
     if (config->max_stored > 0 && user->stored_bytes + user->reserved_bytes + bytes > config->max_stored) {
         g_autofree char *stored = g_format_size(user->stored_bytes + user->reserved_bytes);
         g_autofree char *more = g_format_size(bytes);
+        g_autofree char *excess =
+            bytes > 0 ? g_strdup_printf("and %s more would pass", more) : g_strdup("which is past");
         g_autofree char *limit = g_format_size(config->max_stored);
-        return refuse(error, NBODY_ERROR_DENIED,
-                      "%s stores %s, and %s more would pass the quota of %s: make room with `nbody rm`", user->name,
-                      stored, more, limit);
+        return refuse(error, NBODY_ERROR_DENIED, "%s stores %s, %s the quota of %s: make room with `nbody rm`",
+                      user->name, stored, excess, limit);
     }
     service_check_disk(service);
     return service->free_bytes >= config->keep_free + bytes ||

@@ -17,7 +17,7 @@ endfunction()
 add_library(nbody_fuzzing STATIC fuzz.c)
 target_link_libraries(nbody_fuzzing PUBLIC nbody_proto)
 
-nbody_fuzz_target(frame nbody_fuzzing)
+nbody_fuzz_target(frame nbody_fuzzing nbody_input)
 nbody_fuzz_target(requests nbody_fuzzing nbody_daemon nbody_input)
 add_dependencies(fuzz_requests nbody-worker)
 nbody_fuzz_target(checkpoint nbody_fuzzing nbody_worker nbody_input)

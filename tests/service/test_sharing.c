@@ -38,11 +38,10 @@ static void unequal_backlogs_get_their_shares(void **state) {
     (void)state;
     lab_need_root();
     daemon_start(text("time_slice = 50 ms\n[weights]\n%d = 3\n%d = 2", ALICE, BOB));
-    const char *short_job = job_lasting(job_of_kind(0), 0.3);
     g_autoptr(GString) seeds = g_string_new("1");
     for (int seed = 2; seed <= 900; seed++)
         g_string_append_printf(seeds, ",%d", seed);
-    submit(CAROL, "%s --sweep seed=%s", short_job, seeds->str);
+    submit(CAROL, "%s --sweep seed=%s", job_endless(), seeds->str);
     submit(BOB, "%s --sweep seed=1,2,3,4,5", job_endless());
     submit(ALICE, "%s", job_endless());
     AWAIT(shares_are_met((uid_t[]){ALICE, BOB, CAROL}, (double[]){3.0 / 6, 2.0 / 6, 1.0 / 6}));
@@ -201,11 +200,13 @@ static void a_quota_pauses_jobs_until_there_is_room(void **state) {
     daemon_start("time_slice = 2 ms\n[limits]\nstored = 32 MB");
     uint64_t old = submit(ALICE, "%s", job_bulky());
     const char *expected = results_of_job(old);
+    assert_ok(nbody(ME, "drain"));
     uint64_t held = submit(ALICE, "%s", job_bulky());
     uint64_t queued = submit(ALICE, "%s", job_trivial());
+    assert_ok(nbody(ME, "drain --undo"));
     AWAIT(wire_show(queued)->state == STATE(PAUSED) && !wire_worker_of(held));
     assert_contains(wire_show(queued)->reason, "quota");
-    assert_refused(nbody(ALICE, "submit %s", job_trivial()), 1, "would pass the quota of 32.0");
+    assert_refused(nbody(ALICE, "submit %s", job_trivial()), 1, "is past the quota of 32.0");
     assert_ok(nbody(BOB, "run %s --format csv", job_trivial()));
     assert_ok(nbody(ALICE, "cancel %" PRIu64, queued));
     assert_ok(nbody(ALICE, "rm %" PRIu64, old));
