@@ -13,12 +13,14 @@ static pid_t await_worker(uint64_t id) {
 
 static void survive(int signal_number, const char *settings, const char *cause) {
     daemon_start(text("time_slice = 20 ms\n%s", settings));
-    const char *arguments = job_lasting(job_of_kind(1), 0.6);
+    const char *arguments = job_lasting(job_of_kind(1), 1);
     uint64_t id = submit(ME, "%s", arguments);
     uint64_t next = submit(ME, "%s", arguments);
     AWAIT(wire_steps(id) > 0);
     assert_ok(nbody(ME, "pause %" PRIu64 " %" PRIu64, next, id));
+    uint64_t steps = wire_steps(id);
     assert_ok(nbody(ME, "resume %" PRIu64 " %" PRIu64, id, next));
+    AWAIT(wire_steps(id) > steps); // a worker that is loading may be silent for longer
     pid_t worker = await_worker(id);
     kill(worker, signal_number);
     assert_same_results(results_of_job(id), results_of_job(next));
@@ -35,7 +37,7 @@ static void a_job_survives_a_device_fault(void **state) {
 
 static void a_job_survives_a_hung_worker(void **state) {
     (void)state;
-    survive(SIGSTOP, "hang_timeout = 2 s", "the worker hung");
+    survive(SIGSTOP, "hang_timeout = 5 s", "the worker hung");
 }
 
 static void a_job_that_keeps_killing_workers_fails_alone(void **state) {
