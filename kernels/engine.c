@@ -54,7 +54,7 @@ static bool observe(Engine *engine, const EngineHost *host, GError **error) {
     uint64_t step = engine->system.ledger.step;
     if (step == engine->observed_step || !ledger_is_observed(&engine->model, &engine->system.ledger))
         return true;
-    if (!engine_evaluate_potentials(engine, host, error))
+    if (!engine_evaluate_potentials(engine, false, host, error))
         return false;
     if (output->snapshot_every > 0) {
         if (!engine_emit_particles(engine, NBODY__RECORD__KIND__SNAPSHOT, output->forces, host, error))
@@ -181,7 +181,7 @@ static bool finish_system(Engine *engine, bool quick, const EngineHost *host, GE
     bool forces = !quick && output->final && output->forces;
     bool evaluates = forces || (!quick && engine->system.potential_step != engine->system.ledger.step);
     ReplicaHead head = replica_head_of(&engine->system);
-    return (!evaluates || engine_evaluate_potentials(engine, host, error)) && engine_measure(engine, error) &&
+    return (!evaluates || engine_evaluate_potentials(engine, false, host, error)) && engine_measure(engine, error) &&
            engine_emit_rows(engine, host, error) &&
            engine_emit_replicas(engine, (ReplicaList){&head, 1, 0}, host, error) &&
            (!output->final || engine_emit_particles(engine, NBODY__RECORD__KIND__FINAL, forces, host, error));

@@ -153,12 +153,11 @@ bool engine_measure(Engine *engine, GError **error) {
     return engine_collect_rows(engine, error);
 }
 
-bool engine_evaluate_potentials(Engine *engine, const EngineHost *host, GError **error) {
+bool engine_evaluate_potentials(Engine *engine, bool as_berth, const EngineHost *host, GError **error) {
     uint32_t count = engine->system.ledger.count;
     Summer summer = regime_of(engine, count).summer;
     bool has_forces = engine->model.law != LAW_NONE && count > 0;
-    // A replica that a berth could hold gets the sums that it would there.
-    Order order = {.most = count, .sums_forces = has_forces && engine->ensemble && summer == SUMMER_TEAM};
+    Order order = {.most = count, .sums_forces = has_forces && as_berth && summer == SUMMER_TEAM};
     if (!engine_push(engine, error))
         return false;
     engine->bodies_ready &= !has_forces;

@@ -122,7 +122,8 @@ bool engine_run_batch(Engine *engine, uint64_t steps, uint64_t until, const Engi
 uint32_t engine_team_most(const Engine *engine);     // particles, up to which a step needs no solver
 bool engine_measure(Engine *engine, GError **error); // adds the present state's row to the engine's
 // Fills System.fields and System.potential_energy for the particles where they are.
-bool engine_evaluate_potentials(Engine *engine, const EngineHost *host, GError **error);
+// With `as_berth`, a population that a berth could hold gets the sums that it would there.
+bool engine_evaluate_potentials(Engine *engine, bool as_berth, const EngineHost *host, GError **error);
 
 // records.c: results
 

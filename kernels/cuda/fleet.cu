@@ -29,7 +29,7 @@ bool cuda_run_fleet(Device *base, const Model *model, const Fleet *fleet, GError
     Launch shape = {fleet->berth_count, BERTH_THREADS_MOST};
     while (shape.threads > GROUP_LANES && fleet->busy * (shape.threads / GROUP_LANES) > base->berths)
         shape.threads /= 2;
-    shape.shared_bytes = shape.threads * GATHER_SHARED_PER_THREAD;
+    shape.shared_bytes = MAX(shape.threads * GATHER_SHARED_PER_THREAD, +GATHER_SHARED_LEAST);
     return CUDA_CHECK(
                cudaMemcpyToSymbolAsync(fleet_model, model, sizeof *model, 0, cudaMemcpyHostToDevice, device->stream),
                error) &&

@@ -10,8 +10,13 @@
 // Sources pass through dynamic shared memory, this many for each thread of the block at a time.
 enum : uint32_t { GATHER_SOURCES_PER_THREAD = 2, GATHER_SHARED_PER_THREAD = GATHER_SOURCES_PER_THREAD * sizeof(Body) };
 
-// A block that sums forces has FEW_THREADS or more.
-enum : uint32_t { FEW_BODIES = 128, FEW_THREADS = 256, FEW_AT_ONCE = 4 };
+// A block of any size stages up to FEW_BODIES at once.
+enum : uint32_t {
+    FEW_BODIES = 128,
+    FEW_THREADS = 256,
+    FEW_AT_ONCE = 4,
+    GATHER_SHARED_LEAST = FEW_BODIES * sizeof(Body)
+};
 
 struct Gather {
     const Body *bodies;
@@ -108,45 +113,48 @@ TEAM_FUNCTION void gather_redo(const Body *bodies, uint32_t count, double soften
 }
 
 // For a few bodies the time goes on latency, so FEW_THREADS take them all in one pass, as many lanes to a target as
-// fit. That number follows from the count alone, and so the sums do not depend on the team.
+// fit; a smaller team makes several. The lanes follow from the count alone, and so the sums do not depend on the team.
 template <typename Real> TEAM_FUNCTION void gather_few(Team team, const Gather &task) {
     using Half = typename Point<Real>::Half;
     extern __shared__ float4 gather_stage[];
     Half *firsts = (Half *)gather_stage, *seconds = firsts + FEW_BODIES;
-    if (threadIdx.x < task.count) {
+#pragma unroll 1
+    for (uint32_t i = threadIdx.x; i < task.count; i += blockDim.x) {
         Point<Real> point;
-        point_set(&point, frame_enter(&task.frame, task.bodies[threadIdx.x]));
-        firsts[threadIdx.x] = point.first;
-        seconds[threadIdx.x] = point.second;
+        point_set(&point, frame_enter(&task.frame, task.bodies[i]));
+        firsts[i] = point.first;
+        seconds[i] = point.second;
     }
     __syncthreads();
     const uint32_t shift = min(__clz((int)task.count - 1) - __clz(FEW_THREADS - 1), 5), lanes = 1 << shift;
-    if (team.group * GROUP_LANES >> shift >= task.count)
-        return;
-    const uint32_t own = team_rank(team) >> shift, first = team.lane & (lanes - 1);
-    const Point<Real> target = {firsts[count_min(own, task.count - 1)], seconds[count_min(own, task.count - 1)]};
-    const Real softening_squared = (Real)frame_floored_softening(&task.frame, sizeof(Real) == sizeof(double));
-    Triple<Real> sum = {};
-    for (uint32_t base = first; base < task.count; base += FEW_AT_ONCE * lanes) {
+#pragma unroll 1
+    for (uint32_t group = team.group; group * GROUP_LANES >> shift < task.count; group += team.groups) {
+        const uint32_t own = (group * GROUP_LANES + team.lane) >> shift, first = team.lane & (lanes - 1);
+        const Point<Real> target = {firsts[count_min(own, task.count - 1)], seconds[count_min(own, task.count - 1)]};
+        const Real softening_squared = (Real)frame_floored_softening(&task.frame, sizeof(Real) == sizeof(double));
+        Triple<Real> sum = {};
+        for (uint32_t base = first; base < task.count; base += FEW_AT_ONCE * lanes) {
 #pragma unroll
-        for (uint32_t k = 0; k < FEW_AT_ONCE; k++) {
-            const uint32_t i = base + k * lanes, place = i < task.count ? i : base;
-            const Point<Real> source = {firsts[place], seconds[place]};
-            const Triple<Real> d = point_difference(target, source);
-            const Real strength = i < task.count ? point_strength(source) : 0;
-            add_scaled<false>(&sum, inverse_cube(softened_square<false>(d, softening_squared)) * strength, d);
+            for (uint32_t k = 0; k < FEW_AT_ONCE; k++) {
+                const uint32_t i = base + k * lanes, place = i < task.count ? i : base;
+                const Point<Real> source = {firsts[place], seconds[place]};
+                const Triple<Real> d = point_difference(target, source);
+                const Real strength = i < task.count ? point_strength(source) : 0;
+                add_scaled<false>(&sum, inverse_cube(softened_square<false>(d, softening_squared)) * strength, d);
+            }
         }
+        for (uint32_t distance = lanes / 2; distance > 0; distance /= 2)
+            sum = {sum.x + __shfl_xor_sync(ALL_LANES, sum.x, distance),
+                   sum.y + __shfl_xor_sync(ALL_LANES, sum.y, distance),
+                   sum.z + __shfl_xor_sync(ALL_LANES, sum.z, distance)};
+        const Field total = {sum.x, sum.y, sum.z, 0};
+        const bool writes = first == 0 && own < task.count;
+        Field field = frame_leave(&task.frame, total);
+        gather_redo(task.bodies, task.count, task.softening, !writes || frame_holds(total, FRAME_WEAKEST_FIELD), own,
+                    &field);
+        if (writes)
+            task.fields[own] = field;
     }
-    for (uint32_t distance = lanes / 2; distance > 0; distance /= 2)
-        sum = {sum.x + __shfl_xor_sync(ALL_LANES, sum.x, distance), sum.y + __shfl_xor_sync(ALL_LANES, sum.y, distance),
-               sum.z + __shfl_xor_sync(ALL_LANES, sum.z, distance)};
-    const Field total = {sum.x, sum.y, sum.z, 0};
-    const bool writes = first == 0 && own < task.count;
-    Field field = frame_leave(&task.frame, total);
-    gather_redo(task.bodies, task.count, task.softening, !writes || frame_holds(total, FRAME_WEAKEST_FIELD), own,
-                &field);
-    if (writes)
-        task.fields[own] = field;
 }
 
 TEAM_FUNCTION void team_direct(Team team, const Body *bodies, Field *fields, uint32_t count,

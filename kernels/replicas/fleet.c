@@ -2,7 +2,7 @@
 #include "kernels/model.h"
 #include "kernels/replicas/ensemble.h"
 
-#define LAUNCH_SECONDS 0.04
+#define LAUNCH_SECONDS 0.08
 #define FLEET_BYTES_MOST (UINT64_C(8) << 30)
 #define BOX_BYTES_MOST (UINT64_C(256) << 20)
 
@@ -297,7 +297,7 @@ bool fleet_run(Engine *engine, double seconds, uint64_t max_steps, GError **erro
     fleet->most = fleet_most(engine);
     fleet->evicts = false;
     fleet->stops_at_limit = engine->job->population->at_limit == NBODY__POPULATION__AT_LIMIT__STOP;
-    fleet->nanoseconds = (uint64_t)(1e9 * CLAMP(seconds, LAUNCH_SECONDS / 8, LAUNCH_SECONDS));
+    fleet->nanoseconds = (uint64_t)(1e9 * CLAMP(seconds, LAUNCH_SECONDS / 16, LAUNCH_SECONDS));
     fleet->max_steps = max_steps;
     host->has_sums = true;
     return launch(engine, error);

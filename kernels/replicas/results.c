@@ -45,7 +45,7 @@ static bool read_particles(Engine *engine, void *context, Particle *particles, F
         if (piece > 0 && forces) {
             bool evaluates = cursor->done == 0 && engine->model.law != LAW_NONE;
             if ((evaluates && !(engine_heartbeat(cursor->host, error) && solo_load(engine, cursor->replica, error) &&
-                                engine_evaluate_potentials(engine, cursor->host, error))) ||
+                                engine_evaluate_potentials(engine, false, cursor->host, error))) ||
                 !engine_read_forces(engine, particles + filled, forces + filled, cursor->done, piece, error))
                 return false;
         }

@@ -77,7 +77,7 @@ bool solo_run(Engine *engine, double seconds, uint64_t max_steps, const EngineHo
     bool ran = true;
     switch (ensemble_turn(engine, &head)) {
     case TURN_OBSERVE:
-        ran = engine_evaluate_potentials(engine, host, error);
+        ran = engine_evaluate_potentials(engine, true, host, error);
         break;
     case TURN_STEP:
         ran = engine_step_batch(engine, seconds, max_steps, ensemble->horizon.rows, host, error);

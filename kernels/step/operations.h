@@ -50,6 +50,10 @@ TEAM_FUNCTION void operation_potential(Team team, const Model *model, System *sy
         if (imaged < count)
             return;
     }
+    const Field none = {0, 0, 0, 0}; // for the mirrors, which solvers skip, since the host reads the array whole
+    for (uint32_t i = team_rank(team); model->bodies_each > 1 && i < count; i += team_size(team))
+        for (uint32_t mirror = 1; mirror < model->bodies_each; mirror++)
+            system->fields[body_index(model, i) + mirror] = none;
     Tiling tiling = tiling_make(team, model->law == LAW_NONE ? 0 : count);
     for (uint32_t tile = tiling.first; tile < tiling.end; tile++) {
         double sum = 0;

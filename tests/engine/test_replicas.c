@@ -90,11 +90,12 @@ static void a_replica_does_not_depend_on_the_others(void **state G_GNUC_UNUSED) 
         Run *runs[G_N_ELEMENTS(counts)];
         for (size_t k = 0; k < G_N_ELEMENTS(counts); k++) {
             runs[k] = run_job(suite_device, NULL, TOWNSEND, counts[k], cases[i].law, cases[i].end, cases[i].count,
-                              cases[i].rate, "name: a");
+                              cases[i].rate, "output: {forces: true}");
             assert_done(runs[k]);
         }
         for (size_t k = 1; k < G_N_ELEMENTS(counts); k++) {
             assert_starts_with(runs[k]->final, runs[k - 1]->final);
+            assert_starts_with(runs[k]->forces, runs[k - 1]->forces);
             assert_starts_with(runs[k]->replicas, runs[k - 1]->replicas);
             if (cases[i].end > 0.8)
                 assert_starts_with(runs[k]->absorbed, runs[k - 1]->absorbed);
@@ -103,6 +104,16 @@ static void a_replica_does_not_depend_on_the_others(void **state G_GNUC_UNUSED) 
         assert_true(replica_cell(runs[1], 0, BIRTHS) != replica_cell(runs[1], 1, BIRTHS));
         for (size_t k = 0; k < G_N_ELEMENTS(counts); k++)
             run_free(runs[k]);
+    }
+}
+
+// On a GPU, the more replicas there are, the smaller the team that each gets.
+static void forces_do_not_depend_on_the_team(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) few = run_job(suite_device, NULL, TOWNSEND, 8, "coulomb", 0.5, 12, 4.0, "name: a");
+    for (int replicas = on_gpu() ? 200 : 20; replicas <= (on_gpu() ? 1600 : 20); replicas *= 2) {
+        g_autoptr(Run) many = run_job(suite_device, NULL, TOWNSEND, replicas, "coulomb", 0.5, 12, 4.0, "name: a");
+        assert_done(many);
+        assert_starts_with(many->final, few->final);
     }
 }
 
@@ -291,6 +302,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(sizes_follow_furry),
         cmocka_unit_test(the_64_um_gap_meets_its_reference_at_any_step),
         cmocka_unit_test(a_replica_does_not_depend_on_the_others),
+        cmocka_unit_test(forces_do_not_depend_on_the_team),
         cmocka_unit_test(merged_rows_add_up),
         cmocka_unit_test(results_repeat_across_waves_batches_and_checkpoints),
         cmocka_unit_test(a_snapshot_holds_every_replica),
