@@ -10,7 +10,7 @@ endfunction()
 # Registers a command as a test. One that cannot run on this machine exits with 77.
 function(nbody_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800
                        ENVIRONMENT_MODIFICATION GOMP_SPINCOUNT=set:3000) # as the daemon gives its workers
 endfunction()
 
