@@ -215,14 +215,18 @@ static void set_plates(Model *model, const Nbody__Job *job) {
                              .terms = plates_terms_for(accuracy)};
 }
 
-// Whether their own forces can bring drifting particles to rest, against a reflecting wall or in pairs of opposite
-// charge. A step that keeps growing would throw them apart again.
-static bool drift_can_stall(const Model *model, const Nbody__Job *job, const Particle *file_rows) {
+static bool both_signs_coast(const Model *model, const Nbody__Job *job, const Particle *file_rows) {
     Range charges = {0, 0};
     for (uint32_t i = 0; i < model->species_count; i++)
         range_include(&charges, model->species[i].coasts ? model->species[i].charge : 0);
     for (uint64_t i = 0, rows = job_file_row_count(job); i < rows; i++)
         range_include(&charges, model->species[file_rows[i].species].coasts ? file_rows[i].charge : 0);
+    return charges.least < 0 && charges.greatest > 0;
+}
+
+// Whether their own forces can bring drifting particles to rest, against a reflecting wall or in pairs of opposite
+// charge. A step that keeps growing would throw them apart again.
+static bool drift_can_stall(const Model *model) {
     // A softened charge's field peaks at 2 / sqrt(27) of this.
     double pair_field = model->coupling * model->forces.strongest / pow(model->forces.softening, 2);
     bool is_swept = vector_length(model->electric) > 2 / sqrt(27) * pair_field;
@@ -231,7 +235,7 @@ static bool drift_can_stall(const Model *model, const Nbody__Job *job, const Par
         if (wall->reflects && (!is_swept || wall->axis == WALL_RADIAL || vector_get(model->electric, wall->axis) != 0))
             return true;
     }
-    return !is_swept && charges.least < 0 && charges.greatest > 0;
+    return !is_swept && model->can_shield;
 }
 
 // A source or a swarm's measurement needs every step. Ions that are held in place are left alone only by walls.
@@ -245,7 +249,8 @@ static void set_coasting(Model *model, const Nbody__Job *job, const Particle *fi
         model->coasts |= species->coasts && (species->drifts || model->walls.count > 0);
     }
     model->coasts &= model->source_count == 0 && !model->measures_swarm;
-    model->coasts &= model->law == LAW_NONE || mobility == 0 || !drift_can_stall(model, job, file_rows);
+    model->can_shield = model->law != LAW_NONE && both_signs_coast(model, job, file_rows);
+    model->coasts &= model->law == LAW_NONE || mobility == 0 || !drift_can_stall(model);
     double each_step = mobility * fabs(vector_get(model->electric, model->plates.axis)) * model->step;
     bool crosses = model->has_signal && each_step > 0;
     double stride = crosses ? (model->plates.high - model->plates.low) / each_step / STRIDES_ACROSS_GAP : INFINITY;

@@ -145,9 +145,9 @@ TEAM_FUNCTION void gas_commit(Team team, const Model *model, System *system, con
     uint32_t sums = gas_measures_swarm(model, ledger->step) ? GAS_SUMS : GAS_SUM_COUNT;
     for (uint32_t i = team.groups - 1 - team.group; i < sums; i += team.groups) {
         double total = tiles_sum(team, tiling, system->gas_tile_sums + i, GAS_SUMS);
-        if (team.lane == 0 && i >= GAS_SUM_COUNT)
+        if (team.lane == 0 && sums == GAS_SUMS)
             system->swarm_rows[ledger->step % SWARM_ROWS].sums[i] = total;
-        else if (team.lane == 0)
+        if (team.lane == 0 && i < GAS_SUM_COUNT)
             *(i == GAS_SUM_IONS ? &system->gas.ions : &system->gas.anions) += total;
     }
     if (team_leads(team)) {

@@ -57,6 +57,7 @@ typedef struct {
 
     // The steps may grow once only species that coast are left. Strides are powers of two.
     bool coasts;
+    bool can_shield; // those species have both signs of charge, and so can make a plasma
     uint64_t least_stride;
     uint64_t gap_stride; // which resolves a drift from plate to plate
 

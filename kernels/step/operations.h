@@ -161,12 +161,13 @@ TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system,
         }
         if (model->has_far_images && imaged < ledger.count)
             imaged = far_images_add(team, model, system, ledger.count, imaged);
-        bool has_fields = !model->has_far_images || imaged == ledger.count;
+        bool has_fields = !model->has_far_images || imaged == ledger.count, coasted = ledger.coasting;
         halt = !has_fields                  ? HALT_FLYING
                : model->is_plain && !in_gas ? step_plain(team, model, system, &ledger)
                                             : step_once(team, model, system, &ledger, in_gas);
         imaged = halt == HALT_FLYING ? imaged : 0;
-        if (halt == HALT_NONE && batch_is_over(model, order, &ledger))
+        // A batch that was sized for long steps would be far too many short ones.
+        if (halt == HALT_NONE && (batch_is_over(model, order, &ledger) || (coasted && !ledger.coasting)))
             halt = HALT_BATCH;
         if (order->single)
             break;

@@ -66,7 +66,7 @@ typedef enum {
     FAULT_GAS_TOO_COARSE,
     FAULT_BEYOND_TABLES,
     FAULT_PAIR_TOO_HEAVY, // detail: its weight
-    FAULT_NOT_FINITE, // detail: the ancestor's id
+    FAULT_NOT_FINITE,     // detail: the ancestor's id
 } Fault;
 
 enum { FAULT_SHIFT = 56 };
@@ -89,7 +89,7 @@ typedef struct {
     uint32_t count;
     uint32_t series_rows, absorbed_rows; // written since the host last took them
     uint16_t tally;                      // which of System.tallies the next step counts in
-    uint16_t coasting;                   // 1 once only particles that coast are left
+    uint16_t coasting;                   // 1 while only particles that coast are left
 } Ledger;
 
 // The steps that coasting takes while the time doubles: to follow a cloud's expansion, and at most.

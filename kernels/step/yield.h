@@ -11,6 +11,12 @@ typedef struct {
     uint32_t lively;        // particles left that need every step
 } YieldShare;
 
+// A plasma that shields the applied field relaxes faster than its ions drift, and a long step would be unstable.
+TEAM_FUNCTION bool is_shielded(const Model *model, const Particle *particle) {
+    Vector free_drift = particle_drift(model, particle, vector(0, 0, 0));
+    return 2 * vector_dot(vector_load(particle->velocity), free_drift) < vector_dot(free_drift, free_drift);
+}
+
 // `start` is the height at which the particle began the step, and `time` when it went, if it did.
 TEAM_FUNCTION void yield_include(const Model *model, YieldShare *share, const Particle *particle, Fate fate,
                                  double start, double time, bool is_newborn) {
@@ -20,7 +26,8 @@ TEAM_FUNCTION void yield_include(const Model *model, YieldShare *share, const Pa
     GPU_UNROLLED
     for (uint32_t i = 0; i < SPECIES_AT_ONCE; i++)
         share->induced[i] += particle->species == share->first_species + i ? induced : 0;
-    share->lively += fate == FATE_ALIVE && !model->species[particle->species].coasts;
+    share->lively += fate == FATE_ALIVE &&
+                     (!model->species[particle->species].coasts || (model->can_shield && is_shielded(model, particle)));
     share->counts[YIELD_REMAINING] +=
         fate == FATE_ALIVE && model->species[particle->species].feeds_avalanche ? weight : 0;
     if (model->carrier != ALL_SPECIES && particle->species != model->carrier)

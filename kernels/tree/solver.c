@@ -66,7 +66,8 @@ static bool make_room(Engine *engine, TreeRoom room, GError **error) {
     solver->tree.room = room;
     solver->block = engine_allocate_tree(engine, tree_lay_out(&solver->tree, NULL), error);
     tree_lay_out(&solver->tree, solver->block);
-    return solver->block != NULL;
+    static const TreeState blank; // the host reads it whole, padding included
+    return solver->block && engine->backend->upload(engine->device, solver->tree.state, &blank, sizeof blank, error);
 }
 
 // Sums of potentials have far longer lists than steps do, so each kind has its own number of parts.

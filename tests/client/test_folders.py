@@ -143,4 +143,4 @@ def test_a_local_run_is_extended_but_never_mixed_with_another() -> None:
 
 def test_a_backend_that_is_not_there_is_an_error() -> None:
     done = call("nbody", "run", "--local", "--backend", "cuda", job_file())
-    assert done.returncode == 1 and "CUDA" in done.stderr
+    assert done.returncode == 1 and "use --backend cpu" in done.stderr

@@ -196,6 +196,20 @@ static void drifting_charges_that_come_to_rest_stay_there(void **state G_GNUC_UN
     assert_in_range(run_series_rows(parted), 100, 300);
 }
 
+// A neutral particle with inertia keeps the steps short.
+static void a_plasma_that_shields_the_field_takes_short_steps(void **state G_GNUC_UNUSED) {
+#define PLASMA                                                                                                         \
+    "{units: natural, seed: 1, replicas: 2, interaction: {law: coulomb, softening: 0.3}, field: {electric: [5, 0, "    \
+    "0]},"                                                                                                             \
+    " species: {p: {mass: 1, charge: 1, mobility: 1}, n: {mass: 1, charge: -1, mobility: 1}, probe: {mass: 1}},"       \
+    " time: {step: 1e-4, end: 0.5}, particles: [{species: p, count: 100, shape: ball, size: 0.5},"                     \
+    " {species: n, count: 100, shape: ball, size: 0.5}%s]}"
+    g_autoptr(Run) run = run_job(suite_device, NULL, PLASMA, "");
+    g_autoptr(Run) fine = run_job(suite_device, NULL, PLASMA, ", {species: probe, count: 1}");
+    assert_done(run);
+    assert_near(run_series(run, -1, "kinetic_energy") / run_series(fine, -1, "kinetic_energy"), 1, 0.01);
+}
+
 static void a_drifting_particle_slides_along_a_reflecting_wall(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) run = run_job(suite_device, NULL,
                                  "{units: natural, species: {ion: {mass: 1, charge: -3, mobility: 2}},"
@@ -249,6 +263,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_ion_tail_takes_few_steps),
         cmocka_unit_test(a_drifting_cloud_expands_through_the_tail),
         cmocka_unit_test(drifting_charges_that_come_to_rest_stay_there),
+        cmocka_unit_test(a_plasma_that_shields_the_field_takes_short_steps),
         cmocka_unit_test(a_drifting_particle_slides_along_a_reflecting_wall),
         cmocka_unit_test(a_gap_repeats_across_batches_and_checkpoints),
         cmocka_unit_test(a_tail_in_a_gas_repeats_step_by_step),
