@@ -30,9 +30,10 @@ add_library(nbody_client STATIC ${client_sources})
 target_include_directories(nbody_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(nbody_client PUBLIC nbody_input Archive::jansson Archive::xxhash)
 
-# Loading the C++ library for the sake of two functions would double the time that `nbody list` takes.
+# Loading even the C library takes a quarter of a submission's time. So nbody is static, and must not call what the C
+# library loads modules for: user and host look-ups, and iconv.
 add_executable(nbody main.c)
 target_link_libraries(nbody PRIVATE nbody_client)
 if(NOT NBODY_SANITIZE)
-  target_link_options(nbody PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+  target_link_options(nbody PRIVATE -static-pie LINKER:--gc-sections)
 endif()

@@ -95,7 +95,7 @@ static void hang_up(Connection *connection) {
     connection->child = 0;
 }
 
-static bool greet(Connection *connection, bool is_retry, GError **error) {
+static bool say_hello(Connection *connection, bool is_retry, GError **error) {
     connection->fd =
         connection->command ? spawn(connection, is_retry, error) : connection_open_socket(connection->options, error);
     if (connection->fd < 0)
@@ -106,6 +106,10 @@ static bool greet(Connection *connection, bool is_retry, GError **error) {
     Nbody__Request request = REQUEST(HELLO, hello, &hello);
     // A daemon that turns us away may close before this is sent; its reason is still there to be read.
     connection_send(connection, &request, NULL);
+    return true;
+}
+
+static bool await_hello(Connection *connection, GError **error) {
     if (!connection->command && !signals_wait(connection->fd, MAX(connection->patience, 1)) && !signals_pending())
         return refuse(error, NBODY_ERROR_NO_DAEMON, "the daemon took the connection but does not answer");
     g_autoptr(GError) cause = NULL;
@@ -118,6 +122,10 @@ static bool greet(Connection *connection, bool is_retry, GError **error) {
                    : refuse(error, NBODY_ERROR_NO_DAEMON, "%s ended as it started", *connection->command);
     g_propagate_error(error, g_steal_pointer(&cause));
     return false;
+}
+
+static bool greet(Connection *connection, bool is_retry, GError **error) {
+    return say_hello(connection, is_retry, error) && await_hello(connection, error);
 }
 
 static char **ssh_command(const Options *options, GError **error) {
@@ -135,18 +143,28 @@ static char **ssh_command(const Options *options, GError **error) {
     return g_strv_builder_end(command);
 }
 
-Connection *connection_open(const Options *options, GError **error) {
-    g_autoptr(Connection) connection = g_new(Connection, 1);
+Connection *connection_dial(const Options *options) {
+    Connection *connection = g_new(Connection, 1);
     *connection = (Connection){.options = options, .fd = -1};
+    if (!options->host)
+        say_hello(connection, false, NULL);
+    return connection;
+}
+
+bool connection_establish(Connection *connection, GError **error) {
+    const Options *options = connection->options;
     guint64 patience = DEFAULT_PATIENCE_SECONDS;
-    if (options->patience && !g_ascii_string_to_unsigned(options->patience, 10, 0, UINT32_MAX, &patience, NULL)) {
-        g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "--patience takes a whole number of seconds");
-        return NULL;
-    }
+    if (options->patience && !g_ascii_string_to_unsigned(options->patience, 10, 0, UINT32_MAX, &patience, NULL))
+        return refuse(error, NBODY_ERROR_INPUT, "--patience takes a whole number of seconds");
     connection->patience = (double)patience;
     if (options->host && !(connection->command = ssh_command(options, error)))
-        return NULL;
-    return greet(connection, false, error) ? g_steal_pointer(&connection) : NULL;
+        return false;
+    return connection->fd >= 0 ? await_hello(connection, error) : greet(connection, false, error);
+}
+
+Connection *connection_open(const Options *options, GError **error) {
+    g_autoptr(Connection) connection = connection_dial(options);
+    return connection_establish(connection, error) ? g_steal_pointer(&connection) : NULL;
 }
 
 // The one beside this program, else the one on the PATH.

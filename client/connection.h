@@ -15,6 +15,11 @@ bool connection_has_daemon(const Options *options);
 Connection *connection_open(const Options *options, GError **error);
 Connection *connection_open_private(const char *state_folder, const char *backend, GError **error);
 
+// connection_open in two parts, between which the daemon answers while the caller does other work. Only the second
+// reports a failure.
+Connection *connection_dial(const Options *options);
+bool connection_establish(Connection *connection, GError **error);
+
 // A private daemon has checkpointed and ended when this returns.
 void connection_close(Connection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_close)

@@ -24,9 +24,11 @@ bool command_submit(const Options *options, char **arguments, GError **error) {
     uint64_t after = 0;
     if (options->after && !parse_id(options->after, &after, error))
         return false;
+    g_autoptr(Connection) connection = connection_dial(options);
     g_autoptr(GPtrArray) jobs = job_file_load(arguments[0], options->settings, options->sweeps, error);
-    g_autoptr(Connection) connection = jobs ? connection_open(options, error) : NULL;
-    uint64_t first = connection ? request_submit(connection, jobs, after, error) : 0;
+    if (!jobs || !connection_establish(connection, error))
+        return false;
+    uint64_t first = request_submit(connection, jobs, after, error);
     if (first)
         print_job_ids(options, first, jobs->len);
     return first != 0;

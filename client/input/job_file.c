@@ -43,8 +43,8 @@ static void inputs_clear(Inputs *inputs) {
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inputs, inputs_clear)
 
 static char *input_path(const Inputs *inputs, const char *file) {
-    if (g_str_has_prefix(file, "~/"))
-        return g_build_filename(g_get_home_dir(), file + 2, NULL);
+    if (g_str_has_prefix(file, "~/") && g_getenv("HOME"))
+        return g_build_filename(g_getenv("HOME"), file + 2, NULL);
     bool stands_alone = g_path_is_absolute(file) || g_str_equal(inputs->folder, ".");
     return stands_alone ? g_strdup(file) : g_build_filename(inputs->folder, file, NULL);
 }

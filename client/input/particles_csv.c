@@ -3,6 +3,7 @@
 #include "client/input/parallel.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum { BLOCK_BYTES = 512 << 10 };
 
@@ -164,6 +165,18 @@ static bool read_rows(const CsvLayout *layout, TextCursor cursor, GError **error
     return read && check_decimal_marks(layout, mark_lines, error);
 }
 
+// The text starts with a byte-order mark. Not with iconv, whose modules a static program cannot load.
+static char *decode_utf16(const char *text, size_t *size) {
+    g_autofree gunichar2 *units = g_memdup2(text, *size);
+    if (units[0] != 0xfeff)
+        swab(text, units, (ssize_t)*size);
+    glong read = 0, written = 0;
+    g_autofree char *decoded = g_utf16_to_utf8(units, (glong)(*size / 2), &read, &written, NULL);
+    bool is_whole = 2 * (size_t)read == *size;
+    *size = (size_t)written;
+    return is_whole ? g_steal_pointer(&decoded) : NULL;
+}
+
 bool particles_csv_read(ParticleFile *file, GError **error) {
     g_autoptr(GError) cause = NULL;
     g_autoptr(GMappedFile) mapped = g_mapped_file_new(file->path, false, &cause);
@@ -176,7 +189,7 @@ bool particles_csv_read(ParticleFile *file, GError **error) {
     TextCursor cursor = {text, text + size, 1};
     g_autofree char *decoded = NULL;
     if (cells_start_with(&cursor, "\xff\xfe") || cells_start_with(&cursor, "\xfe\xff")) {
-        if (!(decoded = g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL)))
+        if (!(decoded = decode_utf16(text, &size)))
             return refuse(error, NBODY_ERROR_INPUT, "%s is not valid UTF-16; save it as UTF-8", file->path);
         cursor = (TextCursor){decoded, decoded + size, 1};
     }

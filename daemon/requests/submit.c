@@ -1,4 +1,5 @@
-// A submission: look its token up, check the quotas, take its jobs and rows as they come, and accept it in one commit.
+// A submission: check the quotas, take its jobs and rows as they come, and accept it in one commit. Its token is looked
+// up with its first write to the database and with its last, or else before it is refused.
 #include "daemon/files.h"
 #include "daemon/log.h"
 #include "daemon/requests/requests.h"
@@ -124,11 +125,19 @@ static void answer(Connection *connection, const SubmissionRow *row) {
     connection_send(connection, REPLY(SUBMITTED, submitted, &submitted));
 }
 
-// Ends a submission that is refused, or that turns out to have been accepted before.
-static void give_up(Submission *submission) {
+static void find_earlier(Store *store, void *context) {
+    Submission *submission = context;
+    submission->earlier = (SubmissionRow){.uid = submission->row.uid, .token = submission->row.token};
+    database_find_submission(store, &submission->earlier);
+}
+
+// A retry can fail a check that the attempt which it repeats has passed, since that one counts against the quotas.
+static void answer_and_abandon(void *context, const char *failure) {
+    (void)failure;
+    Submission *submission = context;
     Connection *connection = submission->connection;
     const GError *error = submission->error;
-    if (!error)
+    if (submission->earlier.id != 0)
         answer(connection, &submission->earlier);
     else if (submission->is_uploading)
         connection_refuse(connection, error);
@@ -137,6 +146,14 @@ static void give_up(Submission *submission) {
                               error->message);
     submission_abandon(submission);
     connection_finish_request(connection);
+}
+
+// Ends a submission that is refused, or that turns out to have been accepted before.
+static void give_up(Submission *submission) {
+    if (submission->earlier.id != 0 || submission->is_uploading)
+        answer_and_abandon(submission, NULL);
+    else
+        store_post(submission->service->store, STORE_TRY, find_earlier, answer_and_abandon, submission);
 }
 
 // Gives up if there is cause to.
@@ -167,16 +184,10 @@ static void accept_jobs(Submission *submission) {
              submission->row.count);
 }
 
-static void find_earlier(Store *store, void *context) {
-    Submission *submission = context;
-    submission->earlier = (SubmissionRow){.uid = submission->row.uid, .token = submission->row.token};
-    database_find_submission(store, &submission->earlier);
-}
-
 static void stage(Store *store, void *context) {
     Submission *submission = context;
-    // A retry can overtake the attempt that it repeats.
-    if (submission->is_complete)
+    // The last look-up is for a retry that has overtaken the attempt which it repeats.
+    if (!submission->is_uploading || submission->is_complete)
         find_earlier(store, submission);
     if (submission->earlier.id != 0)
         return;
@@ -233,7 +244,7 @@ static void on_rows_written(uv_work_t *request, int status) {
     Submission *submission = (Submission *)request;
     if (has_ended(submission, NULL))
         return;
-    if (submission->is_complete || submission->staged < submission->members->len)
+    if (!submission->is_uploading || submission->is_complete || submission->staged < submission->members->len)
         store_post(submission->service->store, STORE_TRY, stage, on_staged, submission);
     else
         on_staged(submission, NULL);
@@ -361,13 +372,6 @@ static void on_parent_found(void *context, Entry **parent, const char *failure) 
         take_upload(submission, submit->first ? submit->first : &(Nbody__Upload)NBODY__UPLOAD__INIT);
 }
 
-static void on_token_looked_up(void *context, const char *failure) {
-    Submission *submission = context;
-    const Nbody__Submit *submit = submission->connection->request->submit;
-    if (!has_ended(submission, failure))
-        entries_find(submission->service, &submit->after, submit->has_after, on_parent_found, submission);
-}
-
 void request_submit(Connection *connection) {
     const Nbody__Submit *submit = connection->request->submit;
     if (submit->token.len != SUBMIT_TOKEN_BYTES || submit->job_count == 0 || submit->job_count > MAX_JOBS ||
@@ -388,5 +392,5 @@ void request_submit(Connection *connection) {
                                        .token = g_bytes_new(submit->token.data, submit->token.len)},
                                .members = g_array_new(false, false, sizeof(Member))};
     g_array_set_clear_func(submission->members, member_clear);
-    store_post(connection->service->store, STORE_TRY, find_earlier, on_token_looked_up, submission);
+    entries_find(connection->service, &submit->after, submit->has_after, on_parent_found, submission);
 }
