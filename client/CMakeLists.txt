@@ -25,15 +25,16 @@ endforeach()
 file(CONFIGURE OUTPUT example_rows.inc CONTENT "@example_rows@" @ONLY)
 
 file(GLOB client_sources CONFIGURE_DEPENDS *.c commands/*.c output/*.c plot/*.c)
-list(FILTER client_sources EXCLUDE REGEX "/main\\.c$")
+list(FILTER client_sources EXCLUDE REGEX "/(main|static)\\.c$")
 add_library(nbody_client STATIC ${client_sources})
 target_include_directories(nbody_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(nbody_client PUBLIC nbody_input Archive::jansson Archive::xxhash)
 
-# Loading even the C library takes a quarter of a submission's time. So nbody is static, and must not call what the C
-# library loads modules for: user and host look-ups, and iconv.
+# Loading even the C library would take a fifth of a submission's time, so nbody is static.
 add_executable(nbody main.c)
 target_link_libraries(nbody PRIVATE nbody_client)
 if(NOT NBODY_SANITIZE)
-  target_link_options(nbody PRIVATE -static-pie LINKER:--gc-sections)
+  target_sources(nbody PRIVATE static.c)
+  target_link_options(nbody PRIVATE -static-pie LINKER:--gc-sections
+    LINKER:--wrap=dlopen,--wrap=getpwuid,--wrap=getpwuid_r,--wrap=getpwnam_r)
 endif()

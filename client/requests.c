@@ -15,7 +15,7 @@ typedef struct {
     guint rows_job;   // whose rows are being sent
     size_t rows_sent; // bytes of them
     Nbody__Upload upload;
-    Nbody__Member members[UPLOAD_JOBS], *member_list[UPLOAD_JOBS];
+    Nbody__Member *members, **member_list; // with room for one Upload's
 } Uploader;
 
 static const LoadedJob *job_at(const GPtrArray *jobs, guint index) {
@@ -71,8 +71,9 @@ static bool next_upload(Uploader *uploader) {
 }
 
 static uint64_t submit_once(Connection *connection, Nbody__Submit submit, const GPtrArray *jobs, GError **error) {
-    g_autofree Uploader *uploader = g_new0(Uploader, 1);
-    uploader->jobs = jobs;
+    g_autofree Nbody__Member *members = g_new(Nbody__Member, MIN(jobs->len, UPLOAD_JOBS));
+    g_autofree Nbody__Member **member_list = g_new(Nbody__Member *, MIN(jobs->len, UPLOAD_JOBS));
+    Uploader *uploader = &(Uploader){.jobs = jobs, .members = members, .member_list = member_list};
     next_upload(uploader);
     submit.first = &uploader->upload;
     Nbody__Request request = REQUEST(SUBMIT, submit, &submit);

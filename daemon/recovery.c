@@ -162,6 +162,8 @@ bool service_recover(Service *service, GError **error) {
         !store_run_now(service->store, read_state, &(Recovery){service, active, parents}, error) ||
         !folder_sync(".", error))
         return false;
+    if (!config->private_daemon)
+        store_lengthen_log();
     for (size_t i = active->len; i-- > 0;)
         entry_activate(active->pdata[i], parents->pdata[i]);
     if (active->len > 0)

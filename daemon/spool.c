@@ -23,7 +23,8 @@ static uint32_t header_checksum(const Header *header) {
 }
 
 bool spool_writer_open(SpoolWriter *writer, uint64_t id, uint64_t length, GError **error) {
-    *writer = (SpoolWriter){path_of_job(id, FILE_SPOOL), -1, length, g_byte_array_new()};
+    *writer =
+        (SpoolWriter){path_of_job(id, FILE_SPOOL), -1, length, g_byte_array_new(), .outgoing = g_byte_array_new()};
     if (length == 0) {
         unlink(writer->path.text);
         return true;
@@ -32,10 +33,22 @@ bool spool_writer_open(SpoolWriter *writer, uint64_t id, uint64_t length, GError
     return writer->fd >= 0 && spool_cut(writer, length, error);
 }
 
+// After a failure the file has a hole, so every later call fails too.
+static bool await_flush(SpoolWriter *writer, GError **error) {
+    if (writer->thread)
+        g_thread_pool_free(g_steal_pointer(&writer->thread), false, true);
+    if (writer->failure)
+        g_propagate_error(error, g_error_copy(writer->failure));
+    return !writer->failure;
+}
+
 void spool_writer_close(SpoolWriter *writer) {
+    await_flush(writer, NULL);
     if (writer->buffer && writer->fd >= 0)
         close(writer->fd);
     g_clear_pointer(&writer->buffer, g_byte_array_unref);
+    g_clear_pointer(&writer->outgoing, g_byte_array_unref);
+    g_clear_error(&writer->failure);
 }
 
 uint64_t spool_length(const SpoolWriter *writer) {
@@ -62,21 +75,46 @@ void spool_append(SpoolWriter *writer, const Nbody__Record *record) {
 }
 
 bool spool_cut(SpoolWriter *writer, uint64_t length, GError **error) {
+    if (!await_flush(writer, error))
+        return false;
     writer->written = MIN(writer->written, length);
     g_byte_array_set_size(writer->buffer, length - writer->written);
     return writer->fd < 0 || ftruncate(writer->fd, writer->written) == 0 ||
            file_fail(error, "truncate", writer->path.text);
 }
 
-bool spool_flush(SpoolWriter *writer, GError **error) {
-    if (writer->fd < 0)
-        writer->fd = file_open_to_write(writer->path.text, error);
-    if (writer->fd < 0 || !file_write_at(writer->fd, writer->path.text, writer->buffer->data, writer->buffer->len,
-                                         writer->written, error))
+static void write_outgoing(void *context, void *unused) {
+    (void)unused;
+    SpoolWriter *writer = context;
+    const GByteArray *bytes = writer->outgoing;
+    file_write_at(writer->fd, writer->path.text, bytes->data, bytes->len, writer->written - bytes->len,
+                  &writer->failure);
+}
+
+static bool swap_buffers(SpoolWriter *writer, GError **error) {
+    if (!await_flush(writer, error) ||
+        (writer->fd < 0 && (writer->fd = file_open_to_write(writer->path.text, error)) < 0))
         return false;
-    writer->written += writer->buffer->len;
-    g_byte_array_set_size(writer->buffer, 0);
+    GByteArray *full = writer->buffer;
+    writer->buffer = g_byte_array_set_size(writer->outgoing, 0);
+    writer->outgoing = full;
+    writer->written += full->len;
     return true;
+}
+
+bool spool_start_flush(SpoolWriter *writer, GError **error) {
+    if (!swap_buffers(writer, error))
+        return false;
+    writer->thread = g_thread_pool_new(write_outgoing, NULL, 1, false, NULL);
+    g_thread_pool_push(writer->thread, writer, NULL);
+    return true;
+}
+
+bool spool_flush(SpoolWriter *writer, GError **error) {
+    if (!swap_buffers(writer, error))
+        return false;
+    write_outgoing(writer, NULL);
+    return await_flush(writer, error);
 }
 
 bool spool_sync(SpoolWriter *writer, GError **error) {

@@ -10,8 +10,13 @@ enum { SPOOL_MAX_KINDS = 32 };
 typedef struct {
     Path path;
     int fd;           // -1 until there is a file
-    uint64_t written; // bytes in the file
+    uint64_t written; // bytes in the file, or on their way there
     GByteArray *buffer;
+
+    // What is on its way.
+    GThreadPool *thread;
+    GByteArray *outgoing;
+    GError *failure;
 } SpoolWriter;
 
 // Keeps the first `length` bytes of the job's spool, and appends after them. Close it even if this fails.
@@ -20,6 +25,8 @@ void spool_writer_close(SpoolWriter *writer);
 uint64_t spool_length(const SpoolWriter *writer);
 void spool_append(SpoolWriter *writer, const Nbody__Record *record);
 bool spool_cut(SpoolWriter *writer, uint64_t length, GError **error);
+// Has a second thread write the buffer while the next is filled. A later call waits for it, and reports its failure.
+bool spool_start_flush(SpoolWriter *writer, GError **error);
 bool spool_flush(SpoolWriter *writer, GError **error);
 bool spool_sync(SpoolWriter *writer, GError **error);
 

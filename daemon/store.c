@@ -8,6 +8,7 @@
 
 #define DATABASE_PATH "queue.db"
 #define RESERVE_PATH "reserve"
+enum { LOG_BYTES = 4 << 20 }; // at which SQLite starts its log again
 enum { RESERVE_STEP_BYTES = 1 << 20, RETRY_MICROSECONDS = 250000 };
 
 typedef struct {
@@ -198,6 +199,19 @@ static bool open_database(Store *store, GError **error) {
     }
     return result == SQLITE_OK ||
            refuse(error, NBODY_ERROR_FAILED, "cannot open " DATABASE_PATH ": %s", sqlite3_errmsg(store->database));
+}
+
+// SQLite ignores what follows the last valid page.
+void store_lengthen_log(void) {
+    static const char path[] = DATABASE_PATH "-wal";
+    uint64_t size = file_size(path);
+    int fd = size < LOG_BYTES ? open(path, O_WRONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return;
+    g_autofree char *zeros = g_malloc0(LOG_BYTES - size);
+    if (file_write_at(fd, path, zeros, LOG_BYTES - size, size, NULL))
+        file_sync(fd, path, NULL);
+    close(fd);
 }
 
 Store *store_open(uv_loop_t *loop, uint64_t reserve_bytes, GError **error) {

@@ -1,5 +1,6 @@
 // Turns the device's buffers into records.
 #include "kernels/state.h"
+#include "proto/columns.h"
 
 #include <stdlib.h>
 
@@ -21,6 +22,14 @@ static bool emit(const EngineHost *host, const Nbody__Record *record, GError **e
         return true;
     g_set_error_literal(error, ENGINE_INTERRUPTION, 0, "interrupted");
     return false;
+}
+
+static bool emit_with_particles(const EngineHost *host, Nbody__Record record, const Particle *particles,
+                                GError **error) {
+    void *columns = record_set_particles(&record, particles);
+    bool emitted = emit(host, &record, error);
+    g_free(columns);
+    return emitted;
 }
 
 static void set_bytes(ProtobufCBinaryData *field, protobuf_c_boolean *present, const void *data, size_t size) {
@@ -122,9 +131,8 @@ static bool emit_absorbed(const Engine *engine, const Absorbed *absorbed, uint32
     record.first_row = engine->rows_out[record.kind];
     record.rows = rows;
     record.step = absorbed[rows - 1].step;
-    set_bytes(&record.particles, &record.has_particles, particles, rows * sizeof(Particle));
     set_bytes(&record.times, &record.has_times, times, rows * sizeof(double));
-    return emit(host, &record, error);
+    return emit_with_particles(host, record, particles, error);
 }
 
 bool engine_emit_rows(Engine *engine, const EngineHost *host, GError **error) {
@@ -181,11 +189,11 @@ bool engine_emit_state(Engine *engine, const ParticleState *state, const EngineH
         record.first_row = engine->rows_out[state->kind] + first;
         record.rows = (uint32_t)MIN(count - first, capacity);
         record.has_more = record.more = first + record.rows < count;
-        set_bytes(&record.particles, &record.has_particles, particles, record.rows * sizeof(Particle));
         if (forces)
             set_bytes(&record.forces, &record.has_forces, forces, record.rows * sizeof(Force));
         if (!state->read(engine, state->context, particles, forces, record.rows, error) ||
-            !emit(host, &record, error) || (count > capacity && !engine_heartbeat(host, error)))
+            !emit_with_particles(host, record, particles, error) ||
+            (count > capacity && !engine_heartbeat(host, error)))
             return false;
         first += record.rows;
     } while (first < count);

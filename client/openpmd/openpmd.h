@@ -39,7 +39,8 @@ typedef struct {
 typedef struct OpenPmdWriter OpenPmdWriter;
 
 OpenPmdWriter *openpmd_create(const char *path, const Nbody__Job *job, GError **error);
-// Takes records as a ParticleFormat does. A state appears in the file when it is whole.
+// Takes records as a ParticleFormat does. A state appears in the file when it is whole. A failure to write may be
+// reported by a later call.
 bool openpmd_write(OpenPmdWriter *writer, const Nbody__Record *record, GError **error);
 // Frees the writer even if it fails.
 bool openpmd_finish(OpenPmdWriter *writer, GError **error);

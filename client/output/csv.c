@@ -2,6 +2,7 @@
 
 #include "client/input/number.h"
 #include "client/input/parallel.h"
+#include "proto/columns.h"
 
 #include <errno.h>
 #include <math.h>
@@ -159,8 +160,7 @@ static char *put_properties(char *at, Piece *piece, const Particle *particle) {
 
 static char *put_particle_row(char *at, Piece *piece, size_t row) {
     const Nbody__Record *record = piece->rows->record;
-    Particle particle;
-    memcpy(&particle, record->particles.data + row * sizeof particle, sizeof particle);
+    Particle particle = record_particle(record, row);
     if (piece->rows->has_lineage)
         at = put_integer(put_integer(put_integer(at, (int64_t)particle.id), particle.parent), particle.replica);
     at = stpcpy(at, piece->rows->species_cells[particle.species]);
@@ -171,12 +171,6 @@ static char *put_particle_row(char *at, Piece *piece, size_t row) {
 
 static bool write_particles(CsvFile *file, const Nbody__Job *job, const Nbody__Record *record, bool has_lineage,
                             GError **error) {
-    for (size_t row = 0; row < record->rows; row++) {
-        uint32_t species;
-        memcpy(&species, record->particles.data + row * sizeof(Particle) + offsetof(Particle, species), sizeof species);
-        if (species >= MIN(job->n_species, JOB_MAX_SPECIES))
-            return refuse(error, NBODY_ERROR_FAILED, "the daemon sent a particle of no species that the job has");
-    }
     g_auto(GStrv) cells = g_new0(char *, job->n_species + 1);
     size_t longest = 0;
     for (size_t i = 0; i < job->n_species; i++) {

@@ -1,30 +1,36 @@
 #include "client/output/inputs.h"
 
-#include <string.h>
+#include "proto/columns.h"
 
 enum { BATCH_ROWS = 4096 };
 
-// openPMD keeps each species apart, so the ids record the order of the rows.
 static bool write_openpmd(InputWriter *writer, Folder *folder, const Nbody__Job *job, const char *name,
-                          Nbody__Record record, GError **error) {
+                          const Nbody__Record *record, GError **error) {
     if (!writer->openpmd) {
         g_autofree char *path = folder_take(folder, name, error);
         writer->openpmd = path ? openpmd_create(path, job, error) : NULL;
     }
-    if (!writer->openpmd)
-        return false;
-    g_autofree Particle *particles = g_memdup2(record.particles.data, record.particles.len);
-    for (size_t i = 0; i < record.rows; i++)
-        particles[i].id = writer->written + i;
-    record.particles.data = (uint8_t *)particles;
-    return openpmd_write(writer->openpmd, &record, error);
+    return writer->openpmd && openpmd_write(writer->openpmd, record, error);
 }
 
 static bool write_csv(InputWriter *writer, Folder *folder, const Nbody__Job *job, const char *name,
-                      Nbody__Record record, GError **error) {
+                      const Nbody__Record *record, GError **error) {
     if (!writer->csv)
         writer->csv = csv_create(folder, name, error);
-    return writer->csv && csv_write_inputs(writer->csv, job, &record, error);
+    return writer->csv && csv_write_inputs(writer->csv, job, record, error);
+}
+
+static bool write_batch(InputWriter *writer, Folder *folder, const Nbody__Job *job, const char *name,
+                        Nbody__Record record, const uint8_t *rows, GError **error) {
+    g_autofree Particle *particles = g_memdup2(rows, record.rows * sizeof(Particle));
+    for (size_t i = 0; i < record.rows; i++)
+        particles[i].id = writer->written + i; // openPMD keeps each species apart, so the ids record the rows' order
+    void *columns = record_set_particles(&record, particles);
+    bool written =
+        record_check_species(&record, job->n_species, error) &&
+        (g_str_has_suffix(name, ".h5") ? write_openpmd : write_csv)(writer, folder, job, name, &record, error);
+    g_free(columns);
+    return written;
 }
 
 bool inputs_write(InputWriter *writer, Folder *folder, const Nbody__Job *job, uint64_t first, const uint8_t *rows,
@@ -36,11 +42,9 @@ bool inputs_write(InputWriter *writer, Folder *folder, const Nbody__Job *job, ui
         for (uint64_t end = MIN(group_end, first + count); writer->written < end;) {
             Nbody__Record record = NBODY__RECORD__INIT;
             record.rows = (uint32_t)MIN(end - writer->written, BATCH_ROWS);
-            record.particles = (ProtobufCBinaryData){record.rows * sizeof(Particle),
-                                                     (uint8_t *)rows + (writer->written - first) * sizeof(Particle)};
             record.more = writer->written + record.rows < group_end;
-            if (!(g_str_has_suffix(group->file, ".h5") ? write_openpmd : write_csv)(writer, folder, job, group->file,
-                                                                                    record, error) ||
+            const uint8_t *batch = rows + (writer->written - first) * sizeof(Particle);
+            if (!write_batch(writer, folder, job, group->file, record, batch, error) ||
                 (!record.more && !inputs_close(writer, error)))
                 return false;
             writer->written += record.rows;

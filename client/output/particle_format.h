@@ -11,8 +11,8 @@ typedef struct {
 
     // Called before the first record. It gets each file from the folder, which outlives the writer.
     void *(*open)(Folder *folder, const Nbody__Job *job, GError **error);
-    // Takes SNAPSHOT and FINAL records in order, with no row repeated and with arrays as long as `rows` says.
-    // A state ends with a record that has no `more`. The arrays need not be aligned.
+    // Takes SNAPSHOT and FINAL records in order, with no row repeated, with arrays as long as `rows` says, and with
+    // species that the job has. A state ends with a record that has no `more`. The arrays need not be aligned.
     bool (*write)(void *writer, const Nbody__Job *job, const Nbody__Record *record, GError **error);
     // Drops a state that is not whole. Frees the writer even if it fails.
     bool (*close)(void *writer, GError **error);

@@ -5,6 +5,7 @@
 #include "client/output/json.h"
 #include "client/output/lxcat.h"
 #include "client/output/yaml.h"
+#include "proto/columns.h"
 #include "proto/fields.h"
 #include "proto/spelling.h"
 
@@ -161,6 +162,10 @@ static bool take_inputs(Results *results, ProtobufCBinaryData rows, GError **err
                         error);
 }
 
+static ProtobufCBinaryData drop_bytes(ProtobufCBinaryData array, size_t count) {
+    return (ProtobufCBinaryData){array.len - count, array.data + count};
+}
+
 // Checks the arrays' lengths, and drops the first rows.
 static bool drop_rows(Nbody__Record *record, uint32_t count) {
     const struct {
@@ -169,17 +174,20 @@ static bool drop_rows(Nbody__Record *record, uint32_t count) {
         size_t row_size;
     } arrays[] = {
         {&record->table, record->n_columns > 0, record->n_columns * sizeof(double)},
-        {&record->particles, record->n_columns == 0, sizeof(Particle)},
         {&record->forces, record->has_forces, sizeof(Force)},
         {&record->times, record->has_times, sizeof(double)},
     };
+    if (record->n_columns > 0 ? record->n_particles > 0 : !record_has_particles(record))
+        return false;
+    for (size_t i = 0; i < record->n_particles; i++)
+        if (record->particles[i].len > sizeof(uint64_t))
+            record->particles[i] = drop_bytes(record->particles[i], count * sizeof(uint64_t));
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) {
         ProtobufCBinaryData *array = arrays[i].array;
         if (array->len != (arrays[i].is_present ? record->rows * arrays[i].row_size : 0))
             return false;
         if (array->len)
-            *array = (ProtobufCBinaryData){array->len - count * arrays[i].row_size,
-                                           array->data + count * arrays[i].row_size};
+            *array = drop_bytes(*array, count * arrays[i].row_size);
     }
     record->first_row += count;
     record->rows -= count;
@@ -212,9 +220,14 @@ static bool take_record(Results *results, Nbody__Record record, GError **error) 
     bool is_new_empty_state = record.rows == 0 && (!sequence->has_started || record.step > sequence->cursor.step);
     if (end <= held && !is_new_empty_state)
         return true;
+    // The reply keeps its own list, which it will free.
+    g_autofree ProtobufCBinaryData *columns = g_memdup2(record.particles, record.n_particles * sizeof *columns);
+    record.particles = columns;
     if (!drop_rows(&record, (uint32_t)MIN(held - record.first_row, record.rows)) ||
         (is_state(record.kind) && record.n_columns))
         return refuse(error, NBODY_ERROR_FAILED, "the daemon sent a malformed record");
+    if (!record_check_species(&record, results->job->n_species, error))
+        return false;
     nbody__cursor__init(&sequence->cursor);
     sequence->cursor.kind = record.kind;
     sequence->cursor.rows = end;

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-    CHUNKS_PER_FOLLOWER = 2, // one is read while the other is sent
+    CHUNKS_PER_FOLLOWER = 3, // one is read, one is sent, and libuv has yet to say that the third was
     CHUNKS_PER_USER = 8,     // bounds the daemon's memory, however many readers stall
     CHUNK_ROWS = 8192,
 };
@@ -133,7 +133,6 @@ static Chunk *chunk_new(Follower *follower) {
 
 static void send_chunk(Chunk *chunk, const char *trouble) {
     Follower *follower = g_rc_box_acquire(chunk->follower);
-    follower->reading = false;
     if (!follower->entry || follower->connection->refused_at != 0)
         g_byte_array_set_size(chunk->frames, 0);
     channel_send_frames(&follower->connection->channel, chunk->frames, on_chunk_sent, chunk);
@@ -148,6 +147,7 @@ static void on_bodies_read(void *context, JobBodies *bodies, const char *failure
     Chunk *chunk = context;
     Follower *follower = chunk->follower;
     Entry *entry = follower->entry;
+    follower->reading = false;
     if (entry && !failure && follower->job_due) {
         Nbody__PackedJobReply reply = NBODY__PACKED_JOB_REPLY__INIT;
         reply.job = bytes_as_field(bodies->job);
@@ -177,6 +177,7 @@ static void read_rows(uv_work_t *request) {
 static void on_rows_read(uv_work_t *request, int status) {
     (void)status;
     Chunk *chunk = (Chunk *)request;
+    chunk->follower->reading = false;
     chunk->follower->rows_offset = chunk->limit;
     send_chunk(chunk, chunk->frames->len > 0 ? NULL : "the stored rows of its particle files are lost");
 }
@@ -184,6 +185,13 @@ static void on_rows_read(uv_work_t *request, int status) {
 static void read_records(uv_work_t *request) {
     Chunk *chunk = (Chunk *)request;
     chunk->status = spool_read(&chunk->reader, chunk->source, chunk->inlined, chunk->limit, chunk->frames);
+}
+
+static bool read_next(Follower *follower);
+
+static bool is_held_up(const Follower *follower) {
+    const Connection *connection = follower->connection;
+    return follower->entry->committing || connection->channel.closing || connection->refused_at != 0;
 }
 
 static void on_records_read(uv_work_t *request, int status) {
@@ -202,6 +210,11 @@ static void on_records_read(uv_work_t *request, int status) {
         follower->read_to = 0;
     g_autofree char *trouble =
         is_lost ? g_strdup_printf("its stored results are damaged after step %" PRIu64, chunk->reader.last_step) : NULL;
+    // Sending takes as long as reading, so the next chunk is started first.
+    follower->reading = false;
+    if (chunk->status == SPOOL_MORE && !was_cut && !entry->stored->inlined && entry->info->epoch == follower->epoch &&
+        !is_held_up(follower))
+        read_next(follower);
     send_chunk(chunk, trouble);
 }
 
@@ -242,11 +255,25 @@ static bool is_ahead_of_job(const Follower *follower) {
     return false;
 }
 
+static void send_info_if_due(Follower *follower) {
+    const Nbody__JobInfo *info = follower->entry->info;
+    if (!follower->info_due || state_has_ended(info->state) || follower->connection->channel.unsent > 0 ||
+        follower->job_due || follower->rows_offset < follower->rows_end)
+        return;
+    follower->info_due = false;
+    connection_send_info(follower->connection, follower->entry);
+}
+
 void follower_pump(Follower *follower) {
     Connection *connection = follower->connection;
     const Entry *entry = follower->entry;
-    if (follower->reading || entry->committing || connection->channel.closing || connection->refused_at != 0)
+    if (is_held_up(follower))
         return;
+    if (follower->reading) {
+        if (follower->epoch == entry->info->epoch)
+            send_info_if_due(follower);
+        return;
+    }
     if (entry->removed) {
         fail(follower, "it has been removed");
         return;
@@ -267,10 +294,8 @@ void follower_pump(Follower *follower) {
         connection_send_info(connection, entry);
         connection_send(connection, REPLY(END, end, &(Nbody__Empty)NBODY__EMPTY__INIT));
         follower_stop(follower);
-    } else if (follower->info_due && !has_ended && connection->channel.unsent == 0 && !follower->job_due &&
-               follower->rows_offset == follower->rows_end) {
-        follower->info_due = false;
-        connection_send_info(connection, entry);
+    } else {
+        send_info_if_due(follower);
     }
 }
 

@@ -10,6 +10,8 @@
 // the daemon stores both in a commit that it shares with other jobs.
 enum { INLINE_BYTES = 64 << 10 };
 
+enum { FLUSH_BYTES = 2 << 20 }; // enough to be worth another thread's while
+
 // Periodic checkpoints are this many times their own cost apart, which keeps them under 2% of the run.
 enum { CHECKPOINT_SPACING = 60 };
 
@@ -105,7 +107,8 @@ static bool on_record(void *context, const Nbody__Record *record) {
     spool_append(&turn->spool, record);
     turn->in_snapshot = record->kind == NBODY__RECORD__KIND__SNAPSHOT;
     beat_if_due(turn);
-    return !turn->error && (turn->spool.buffer->len <= INLINE_BYTES || spool_flush(&turn->spool, &turn->error));
+    size_t most_buffered = turn->spool.fd < 0 ? INLINE_BYTES : FLUSH_BYTES;
+    return !turn->error && (turn->spool.buffer->len <= most_buffered || spool_start_flush(&turn->spool, &turn->error));
 }
 
 static void measure_checkpoints(Turn *turn) {

@@ -99,9 +99,10 @@ def test_output_that_cannot_be_written_is_a_failure() -> None:
 
 
 def test_quick_commands_do_not_load_hdf5(daemon: None) -> None:
+    assert "libc.so" in call("env", "LD_DEBUG=libs", "true").stderr
     for words in (["submit", job_file()], ["list"], ["wait", 1]):
         libraries = call("env", "LD_DEBUG=libs", "nbody", *words).stderr
-        assert "libc.so" in libraries and "libhdf5" not in libraries
+        assert "libhdf5" not in libraries
 
 
 def test_check_prints_the_job_with_its_defaults_and_memory() -> None:

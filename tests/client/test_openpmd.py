@@ -29,7 +29,7 @@ JOBS: dict[str, dict[str, Any]] = {
         "species": {"a": {"mass": 1}, "b": {"mass": 2, "charge": 3}},
         "particles": [
             {"species": name, "count": count, "shape": "cube", "size": 1, "velocity": [1, 2, 3]}
-            for name, count in (("a", 32000), ("b", 17))
+            for name, count in (("a", 32768), ("b", 17))
         ],
         "rules": [{"species": "a", "create": ["a", "b"], "per_step": 0.3}],
         "output": {"snapshot_every": 1},

@@ -33,6 +33,7 @@ SAVED = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "UTF-16, high byte first": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),

@@ -2,6 +2,7 @@
 
 #include "client/input/job_yaml.h"
 #include "client/input/lxcat.h"
+#include "proto/columns.h"
 #include "proto/fields.h"
 
 #include <string.h>
@@ -20,6 +21,14 @@ Device *harness_open(const char *backend, int threads) {
 
 static void append(GArray *array, ProtobufCBinaryData bytes) {
     g_array_append_vals(array, bytes.data, (guint)(bytes.len / g_array_get_element_size(array)));
+}
+
+static void append_particles(GArray *array, const Nbody__Record *record) {
+    g_assert_true(record_has_particles(record));
+    for (size_t row = 0; row < record->rows; row++) {
+        Particle particle = record_particle(record, row);
+        g_array_append_val(array, particle);
+    }
 }
 
 static bool take_record(void *context, const Nbody__Record *record) {
@@ -41,14 +50,14 @@ static bool take_record(void *context, const Nbody__Record *record) {
     case NBODY__RECORD__KIND__SNAPSHOT:
         g_assert_cmpuint(record->step, >=, run->next_snapshot);
         run->next_snapshot = record->step + !record->more;
-        append(run->snapshots, record->particles);
+        append_particles(run->snapshots, record);
         break;
     case NBODY__RECORD__KIND__FINAL:
-        append(run->final, record->particles);
+        append_particles(run->final, record);
         append(run->forces, record->forces);
         break;
     case NBODY__RECORD__KIND__ABSORBED:
-        append(run->absorbed, record->particles);
+        append_particles(run->absorbed, record);
         append(run->absorbed_times, record->times);
         break;
     case NBODY__RECORD__KIND__SIGNAL:

@@ -34,10 +34,14 @@ const char *job_stuck(void) {
                                         lab_has_gpu() ? 4000000 : 200000));
 }
 
+// The particles bounce, so that no two have the same velocity and a record must hold them all.
 const char *job_bulky(void) {
-    return write_job("bulky.yaml", NATURAL "time: {step: 1e-3, steps: 20}\ninteraction: {law: none}\n"
-                                           "particles: [{species: a, count: 10000, shape: cube, size: 1}]\n"
-                                           "output: {snapshot_every: 1}\n");
+    return write_job("bulky.yaml",
+                     text(NATURAL
+                          "time: {step: 1e-3, steps: 20}\ninteraction: {law: none}\n"
+                          "particles: [{species: a, count: %d, shape: cube, size: 1, velocity: [500, 700, 1500]}]\n"
+                          "walls: {radius: {max: 1, kind: reflect}}\noutput: {snapshot_every: 1}\n",
+                          BULKY_PARTICLES));
 }
 
 const char *job_upload(unsigned rows) {

@@ -4,6 +4,8 @@
 #include "tests/service/commands.h"
 #include "tests/service/wire.h"
 
+enum { BULKY_PARTICLES = 17000 };
+
 // Each of these writes a job file and gives its name. All have a seed.
 const char *job_trivial(void);         // two particles, one step
 const char *job_endless(void);         // outlasts any test, and writes almost nothing

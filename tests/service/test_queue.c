@@ -98,6 +98,10 @@ static void a_retried_submit_makes_no_second_job(void **state) {
     daemon_stop(SIGKILL);
     daemon_start_again();
     assert_int_equal(wire_ask(wire_open(ME), ASK(SUBMIT, submit, &submit))->submitted->first_id, id);
+    // It gets its id even where a new job would be refused.
+    SET_FIELD(&submit, after, 999);
+    assert_int_equal(wire_ask(wire_open(ME), ASK(SUBMIT, submit, &submit))->submitted->first_id, id);
+    submit.has_after = false;
     assert_int_equal(json_array_size(json_parse(assert_ok(nbody(ME, "list --json"))->output)), 2);
     if (geteuid() == 0) // a token is its user's own
         assert_true(wire_ask(wire_open(BOB), ASK(SUBMIT, submit, &submit))->submitted->first_id > id);

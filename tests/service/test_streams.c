@@ -41,7 +41,7 @@ static void a_stalled_reader_holds_nothing_up(void **state) {
     wire_follow(stalled, id);
     assert_ok(nbody(ME, "wait %" PRIu64, id));
     results_of_run(job_trivial());
-    assert_int_equal(read_stream(stalled), 121 * 10000);
+    assert_int_equal(read_stream(stalled), 121 * BULKY_PARTICLES);
     assert_daemon_is_small();
 }
 
@@ -57,7 +57,7 @@ static void many_stalled_readers_make_way_for_a_live_one(void **state) {
     }
     int live = wire_open(ME);
     wire_follow(live, id);
-    assert_int_equal(read_stream(live), 21 * 10000);
+    assert_int_equal(read_stream(live), 21 * BULKY_PARTICLES);
     assert_daemon_is_small();
 }
 
@@ -120,7 +120,7 @@ static void two_hundred_watchers_get_every_row(void **state) {
     assert_ok(nbody(ME, "drain --undo"));
     results_of_run(job_trivial());
     for (int i = 0; i < WATCHERS; i++)
-        assert_int_equal(GPOINTER_TO_SIZE(g_thread_join(watchers[i])), 4 * 10000 + 3);
+        assert_int_equal(GPOINTER_TO_SIZE(g_thread_join(watchers[i])), 4 * BULKY_PARTICLES + 3);
     assert_daemon_is_small();
 }
 
