@@ -3,6 +3,7 @@
 #include "client/input/file_names.h"
 #include "client/input/job_yaml.h"
 #include "client/input/lxcat.h"
+#include "client/input/parallel.h"
 #include "client/input/particle_file.h"
 #include "proto/fields.h"
 
@@ -11,7 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_JOB_BYTES = 4 << 20 };
+enum { MAX_JOB_BYTES = 4 << 20, LEAST_PIECE_ROWS = 50000 };
 
 // What was last read from particle files, which the members of a sweep mostly share.
 typedef struct {
@@ -158,10 +159,36 @@ static bool load_gas(Inputs *inputs, const JobDraft *draft, GError **error) {
     return true;
 }
 
+// Some rows, which one thread checks.
+typedef struct {
+    const Particle *rows;
+    size_t count, bad_row;
+    bool is_valid;
+} Piece;
+
+static void check_piece(void *pointer, void *job) {
+    Piece *piece = pointer;
+    piece->is_valid = job_check_rows(job, piece->rows, piece->count, &piece->bad_row, NULL);
+}
+
+// Gives `count` if there is none.
+static size_t find_bad_row(const Nbody__Job *job, const Particle *rows, size_t count) {
+    Piece pieces[PARALLEL_MAX_PIECES];
+    size_t width = count < 2 * LEAST_PIECE_ROWS ? 1 : MIN(count / LEAST_PIECE_ROWS, parallel_width());
+    for (size_t i = 0; i < width; i++)
+        pieces[i] = (Piece){.rows = rows + i * count / width, .count = (i + 1) * count / width - i * count / width};
+    parallel_run(check_piece, pieces, width, sizeof *pieces, (void *)job);
+    for (size_t i = 0; i < width; i++)
+        if (!pieces[i].is_valid)
+            return i * count / width + pieces[i].bad_row;
+    return count;
+}
+
 static bool check_rows(const Inputs *inputs, const Nbody__Job *job, GError **error) {
-    size_t size, bad_row;
+    size_t size;
     const Particle *rows = g_bytes_get_data(inputs->rows, &size);
-    if (job_check_rows(job, rows, size / sizeof *rows, &bad_row, error))
+    size_t count = size / sizeof *rows, bad_row = count > 0 ? find_bad_row(job, rows, count) : 0;
+    if (bad_row == count || job_check_rows(job, rows + bad_row, 1, NULL, error))
         return true;
     Nbody__Group **group = job->particles;
     for (size_t row = bad_row; !(*group)->file || row >= (*group)->count; group++)

@@ -1,4 +1,4 @@
-// Spreads the reading and writing of large text files over the processor's cores.
+// Spreads the reading and writing of large files over the processor's cores.
 #pragma once
 
 #include <glib.h>

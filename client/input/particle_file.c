@@ -82,6 +82,7 @@ static bool find_scales(ParticleFile *file, GError **error) {
                               column_names[column], file->path, quantities[i].key);
             file->scales[column] = scale;
         }
+        file->divides |= scale.divisor != 1;
     }
     return true;
 }
@@ -182,8 +183,10 @@ bool particle_file_reserve(ParticleFile *file, uint64_t count, GError **error) {
 }
 
 static double converted(const ParticleFile *file, const double *values, Column column, double otherwise) {
-    return file->has[column] ? values[column] * file->scales[column].multiplier / file->scales[column].divisor
-                             : otherwise;
+    if (!file->has[column])
+        return otherwise;
+    double product = values[column] * file->scales[column].multiplier;
+    return file->divides ? product / file->scales[column].divisor : product;
 }
 
 static bool add_row(ParticleFile *file, const double *values, const char *species_name, size_t species_length,
@@ -197,7 +200,7 @@ static bool add_row(ParticleFile *file, const double *values, const char *specie
     if (!find_species(file, species_length ? species_name : file->default_species,
                       species_length ? species_length : strlen(file->default_species), error))
         return false;
-    if (!particle_file_reserve(file, 1, error))
+    if (file->rows->count == file->rows->capacity && !particle_file_reserve(file, 1, error))
         return false;
     file->rows->lines[file->rows->count] = (uint32_t)line;
     Particle *row = &file->rows->rows[file->rows->count++];

@@ -40,6 +40,7 @@ typedef struct {
     bool states_units; // its values are in the job's units unless the entry's `units` says otherwise
 
     UnitScale scales[COLUMN_WEIGHT];
+    bool divides; // whether any scale does, since that is slow
     double offsets[COLUMN_MASS];
     double replica;
     size_t first_row;
