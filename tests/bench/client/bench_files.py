@@ -1,6 +1,6 @@
 """Times writing, reading and plotting a large state in both formats, beside `cp`.
 
-    python3 tests/bench/client/bench_files.py BUILD-FOLDER [PARTICLES [REPEATS]]
+    python3 tests/bench/client/bench_files.py BUILD-FOLDER [PARTICLES [REPEATS [FORMAT...]]]
 
 It works in TMPDIR, and needs about 600 bytes a particle there.
 """
@@ -8,11 +8,11 @@ It works in TMPDIR, and needs about 600 bytes a particle there.
 import os
 import resource
 import shutil
-import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
+
+from service import run, serving
 
 # Each particle bounces off the wall, so that its velocity, like its position, takes all 17 digits.
 JOB = """
@@ -23,14 +23,9 @@ species: {star: {mass: 1}}
 particles: [{species: star, count: %d, shape: cube, size: 1, velocity: [0.5, 0.7, 1.5]}]
 walls: {radius: {max: 1, kind: reflect}}
 """
+FILES = {"openpmd": "particles.h5", "csv": "final.csv"}
 READER = "{units: natural, time: {steps: 0}, interaction: {law: none}, particles: [{file: %s}]}"
 ENDLESS = (JOB % 100).replace("steps: 1", "steps: 1e13") + "output: {series_every: 1e6}"
-
-
-def run(line: str) -> None:
-    done = subprocess.run(line.split(), capture_output=True, text=True)
-    if done.returncode != 0:
-        sys.exit(f"{line}: {done.stderr}")
 
 
 def processor_seconds() -> float:
@@ -67,25 +62,15 @@ def time_format(name: str, file: str, particles: int, repeats: int) -> None:
     shutil.rmtree(name)
 
 
-def main(build: str, particles: str = "1e7", repeats: str = "3") -> None:
-    os.environ["PATH"] = f"{Path(build).resolve()}/bin:{os.environ['PATH']}"
-    os.environ["NBODY_SOCKET"] = "socket"
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+def main(build: str, particles: str = "1e7", repeats: str = "3", *formats: str) -> None:
+    with serving(build):
         Path("large.yaml").write_text(JOB % float(particles))
         Path("endless.yaml").write_text(ENDLESS)
-        line = "nbodyd --config /dev/null --socket socket --state-dir state"
-        with subprocess.Popen(line.split(), stderr=subprocess.DEVNULL) as daemon:
-            try:
-                while daemon.poll() is None and not Path("socket").exists():
-                    time.sleep(0.01)
-                for request in ("submit large.yaml", "wait 1", "submit endless.yaml", "pause 2"):
-                    run(f"nbody {request}")
-                print("| format | what | seconds | processor seconds | MB/s | particles/s |\n" + "| --- " * 6 + "|")
-                time_format("openpmd", "particles.h5", int(float(particles)), int(repeats))
-                time_format("csv", "final.csv", int(float(particles)), int(repeats))
-            finally:
-                daemon.terminate()
+        for request in ("submit large.yaml", "wait 1", "submit endless.yaml", "pause 2"):
+            run(f"nbody {request}")
+        print("| format | what | seconds | processor seconds | MB/s | particles/s |\n" + "| --- " * 6 + "|")
+        for name in formats or FILES:
+            time_format(name, FILES[name], int(float(particles)), int(repeats))
 
 
 if __name__ == "__main__":
