@@ -67,13 +67,19 @@ void database_stage_job(Store *store, const JobRow *row, GBytes *job, bool accep
     database_update_body(store, row->id, job);
 }
 
-void database_accept(Store *store, const SubmissionRow *submission) {
-    uint64_t last = submission->id + submission->count - 1;
-    store_execute(store, "UPDATE jobs SET state = 0 WHERE id BETWEEN ? AND ? AND state = 9", "uu", submission->id,
-                  last);
+// The setting covers the submissions that have been deleted.
+uint64_t database_last_id(Store *store) {
+    sqlite3_stmt *query = store_query(store, "SELECT id + count - 1 FROM submissions ORDER BY id DESC LIMIT 1", "");
+    uint64_t kept = single_number(store, query), deleted = database_setting(store, "last_id");
+    return MAX(kept, deleted);
+}
+
+void database_accept(Store *store, const SubmissionRow *submission, uint64_t staged) {
+    if (staged > 0)
+        store_execute(store, "UPDATE jobs SET state = 0 WHERE id >= ? AND id < ?", "uu", submission->id,
+                      submission->id + staged);
     store_execute(store, "INSERT INTO submissions VALUES (?, ?, ?, ?, ?)", "uuuub", submission->id, submission->count,
                   submission->uid, submission->rows_bytes, submission->token);
-    database_set(store, "last_id", MAX(last, database_setting(store, "last_id")));
 }
 
 void database_drop_staged(Store *store, const SubmissionRow *submission) {
@@ -121,6 +127,7 @@ uint64_t database_remove_job(Store *store, uint64_t id, uint64_t submission) {
     uint64_t end = submission + submission_count(store, submission);
     if (single_number(store, store_query(store, "SELECT 1 FROM jobs WHERE id >= ? AND id < ?", "uu", submission, end)))
         return 0;
+    database_set(store, "last_id", database_last_id(store));
     return single_number(
         store, store_query(store, "DELETE FROM submissions WHERE id = ? RETURNING rows_bytes", "u", submission));
 }

@@ -53,7 +53,8 @@ void database_set(Store *store, const char *name, uint64_t value);
 
 // A submission's jobs are staged as they come, unseen by any query. Accepting it makes them all queued at once.
 void database_stage_job(Store *store, const JobRow *row, GBytes *job, bool accepted);
-void database_accept(Store *store, const SubmissionRow *submission);
+void database_accept(Store *store, const SubmissionRow *submission, uint64_t staged); // jobs, before this commit
+uint64_t database_last_id(Store *store); // the highest that was ever accepted
 void database_drop_staged(Store *store, const SubmissionRow *submission);
 
 // Looks a submission up by uid and token, and fills in its id and count.

@@ -35,6 +35,24 @@ int file_open_to_write(const char *path, GError **error) {
     return fd;
 }
 
+static void write_back(void *descriptor, void *unused) {
+    (void)unused;
+    int fd = GPOINTER_TO_INT(descriptor);
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    close(fd);
+}
+
+// Every file is synced in the end, and that waits less if the disk has been at work meanwhile. Asking it blocks while
+// it is busy, so a thread does that.
+static void start_writeback(int fd) {
+    static GThreadPool *thread;
+    if (g_once_init_enter(&thread))
+        g_once_init_leave(&thread, g_thread_pool_new(write_back, NULL, 1, false, NULL));
+    int copy = g_thread_pool_unprocessed(thread) == 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 1) : -1;
+    if (copy > 0)
+        g_thread_pool_push(thread, GINT_TO_POINTER(copy), NULL);
+}
+
 bool file_write_at(int fd, const char *path, const void *bytes, size_t size, uint64_t offset, GError **error) {
     for (size_t done = 0; done < size;) {
         ssize_t moved = TEMP_FAILURE_RETRY(pwrite(fd, (const char *)bytes + done, size - done, offset + done));
@@ -42,11 +60,8 @@ bool file_write_at(int fd, const char *path, const void *bytes, size_t size, uin
             return file_fail(error, "write", path);
         done += moved;
     }
-    // Every file is synced in the end, and that waits less if the disk has been at work meanwhile.
-    uint64_t first = offset / WRITEBACK_BYTES * WRITEBACK_BYTES,
-             end = (offset + size) / WRITEBACK_BYTES * WRITEBACK_BYTES;
-    if (end > first)
-        sync_file_range(fd, (off_t)first, (off_t)(end - first), SYNC_FILE_RANGE_WRITE);
+    if ((offset + size) / WRITEBACK_BYTES > offset / WRITEBACK_BYTES)
+        start_writeback(fd);
     return true;
 }
 

@@ -72,7 +72,7 @@ static void remove_unclaimed_rows(Store *store) {
 
 // New jobs would take the ids of files that the database has never heard of, and carry on from their checkpoints.
 static void check_job_files(Store *store) {
-    uint64_t last_id = database_setting(store, "last_id");
+    uint64_t last_id = database_last_id(store);
     g_autoptr(GDir) folder = g_dir_open(FOLDER_JOBS, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
         uint64_t id = g_ascii_strtoull(name, NULL, 10);
@@ -122,7 +122,7 @@ typedef struct {
 static void read_state(Store *store, void *context) {
     Recovery *recovery = context;
     Service *service = recovery->service;
-    service->last_id = database_setting(store, "last_id");
+    service->last_id = database_last_id(store);
     service->draining = database_setting(store, "draining");
     read_users(store, service);
 

@@ -4,20 +4,28 @@
 
 enum { TILE_ROWS = 128 }; // which stay in the first-level cache while each column takes its word
 
+static uint64_t word_of(const char *particles, size_t row, size_t word) {
+    uint64_t value;
+    memcpy(&value, particles + row * sizeof(Particle) + word * sizeof value, sizeof value);
+    return value;
+}
+
 void *record_set_particles(Nbody__Record *record, const void *particles) {
-    size_t rows = record->rows;
+    size_t rows = record->rows, lengths[PARTICLE_WORDS];
+    uint64_t differences[PARTICLE_WORDS] = {0};
+    for (size_t row = 1; row < rows; row++)
+        for (size_t word = 0; word < PARTICLE_WORDS; word++)
+            differences[word] |= word_of(particles, row, word) ^ word_of(particles, 0, word);
     ProtobufCBinaryData *columns = g_malloc(PARTICLE_WORDS * (sizeof *columns + rows * sizeof(uint64_t)));
     uint64_t *words = (uint64_t *)(columns + PARTICLE_WORDS);
+    for (size_t word = 0; word < PARTICLE_WORDS; word++) {
+        lengths[word] = differences[word] ? rows : MIN(rows, 1);
+        columns[word] = (ProtobufCBinaryData){lengths[word] * sizeof *words, (uint8_t *)(words + word * rows)};
+    }
     for (size_t first = 0; first < rows; first += TILE_ROWS)
         for (size_t word = 0; word < PARTICLE_WORDS; word++)
-            for (size_t row = first; row < MIN(rows, first + TILE_ROWS); row++)
-                memcpy(&words[word * rows + row],
-                       (const char *)particles + row * sizeof(Particle) + word * sizeof *words, sizeof *words);
-    for (size_t word = 0; word < PARTICLE_WORDS; word++) {
-        uint64_t *column = words + word * rows;
-        bool is_uniform = rows > 0 && memcmp(column, column + 1, (rows - 1) * sizeof *column) == 0;
-        columns[word] = (ProtobufCBinaryData){(is_uniform ? 1 : rows) * sizeof *column, (uint8_t *)column};
-    }
+            for (size_t row = first, end = MIN(lengths[word], first + TILE_ROWS); row < end; row++)
+                words[word * rows + row] = word_of(particles, row, word);
     record->n_particles = PARTICLE_WORDS;
     return record->particles = columns;
 }

@@ -182,47 +182,56 @@ bool particle_file_reserve(ParticleFile *file, uint64_t count, GError **error) {
     return true;
 }
 
-static double converted(const ParticleFile *file, const double *values, Column column, double otherwise) {
-    if (!file->has[column])
+static double converted(const ParticleFile *file, const RowSource *source, Column column, double otherwise) {
+    if (!source->has[column])
         return otherwise;
-    double product = values[column] * file->scales[column].multiplier;
+    double product = source->values[column * source->stride] * file->scales[column].multiplier;
     return file->divides ? product / file->scales[column].divisor : product;
 }
 
-static bool add_row(ParticleFile *file, const double *values, const char *species_name, size_t species_length,
-                    size_t line, GError **error) {
+void particle_file_fill(const ParticleFile *file, const RowSource *source, size_t index, size_t line) {
+    const Nbody__Species *species = file->job->species[source->species];
+    file->rows->lines[index] = (uint32_t)line;
+    Particle *row = &file->rows->rows[index];
+    *row = (Particle){.mass = converted(file, source, COLUMN_MASS, species->mass),
+                      .charge = converted(file, source, COLUMN_CHARGE, species->charge),
+                      .weight = source->has[COLUMN_WEIGHT] ? source->values[COLUMN_WEIGHT * source->stride] : 1,
+                      .parent = NO_PARENT,
+                      .species = source->species};
+    for (int axis = 0; axis < 3; axis++) {
+        row->position[axis] = converted(file, source, COLUMN_X + axis, 0) + file->offsets[COLUMN_X + axis];
+        row->velocity[axis] = converted(file, source, COLUMN_VX + axis, 0) + file->offsets[COLUMN_VX + axis];
+    }
+}
+
+static bool admit(ParticleFile *file, double replica, const char *species, size_t species_length, GError **error) {
     if (file->has[COLUMN_REPLICA] && file->rows->count == file->first_row)
-        file->replica = values[COLUMN_REPLICA];
-    if (file->has[COLUMN_REPLICA] && file->replica != values[COLUMN_REPLICA])
+        file->replica = replica;
+    if (file->has[COLUMN_REPLICA] && file->replica != replica)
         return refuse(error, NBODY_ERROR_INPUT, "a second replica starts; keep the rows of one replica");
     if (species_length == 0 && file->has[COLUMN_SPECIES] && !file->group->species)
         return refuse(error, NBODY_ERROR_INPUT, "column species is empty");
-    if (!find_species(file, species_length ? species_name : file->default_species,
-                      species_length ? species_length : strlen(file->default_species), error))
-        return false;
-    if (file->rows->count == file->rows->capacity && !particle_file_reserve(file, 1, error))
-        return false;
-    file->rows->lines[file->rows->count] = (uint32_t)line;
-    Particle *row = &file->rows->rows[file->rows->count++];
-    const Nbody__Species *species = file->job->species[file->last_species];
-    *row = (Particle){.mass = converted(file, values, COLUMN_MASS, species->mass),
-                      .charge = converted(file, values, COLUMN_CHARGE, species->charge),
-                      .weight = file->has[COLUMN_WEIGHT] ? values[COLUMN_WEIGHT] : 1,
-                      .parent = NO_PARENT,
-                      .species = (uint32_t)file->last_species};
-    for (int axis = 0; axis < 3; axis++) {
-        row->position[axis] = converted(file, values, COLUMN_X + axis, 0) + file->offsets[COLUMN_X + axis];
-        row->velocity[axis] = converted(file, values, COLUMN_VX + axis, 0) + file->offsets[COLUMN_VX + axis];
-    }
-    return true;
+    return find_species(file, species_length ? species : file->default_species,
+                        species_length ? species_length : strlen(file->default_species), error) &&
+           (file->rows->count < file->rows->capacity || particle_file_reserve(file, 1, error));
+}
+
+bool particle_file_admit(ParticleFile *file, double replica, const char *species, size_t species_length, size_t line,
+                         GError **error) {
+    if (admit(file, replica, species, species_length, error))
+        return true;
+    g_prefix_error(error, "%s:%zu: ", file->path, line);
+    return false;
 }
 
 bool particle_file_add(ParticleFile *file, const double values[COLUMN_SPECIES], const char *species,
                        size_t species_length, size_t line, GError **error) {
-    if (add_row(file, values, species, species_length, line, error))
-        return true;
-    g_prefix_error(error, "%s:%zu: ", file->path, line);
-    return false;
+    double replica = file->has[COLUMN_REPLICA] ? values[COLUMN_REPLICA] : 0;
+    if (!particle_file_admit(file, replica, species, species_length, line, error))
+        return false;
+    particle_file_fill(file, &(RowSource){values, file->has, 1, (uint32_t)file->last_species}, file->rows->count++,
+                       line);
+    return true;
 }
 
 static bool check_column_map(const Nbody__Group *group, GError **error) {

@@ -71,5 +71,18 @@ bool particle_file_reserve(ParticleFile *file, uint64_t count, GError **error);
 bool particle_file_add(ParticleFile *file, const double values[COLUMN_SPECIES], const char *species,
                        size_t species_length, size_t line, GError **error);
 
+// The same in two parts, for a format that fills rows on several threads and counts them itself. The first sets
+// `last_species`, and need not be called for a row with the species and replica of an earlier one.
+typedef struct {
+    const double *values;
+    const bool *has;
+    uint32_t stride; // between a row's values
+    uint32_t species;
+} RowSource;
+
+bool particle_file_admit(ParticleFile *file, double replica, const char *species, size_t species_length, size_t line,
+                         GError **error);
+void particle_file_fill(const ParticleFile *file, const RowSource *source, size_t index, size_t line);
+
 bool particles_csv_read(ParticleFile *file, GError **error);
 bool particles_openpmd_read(ParticleFile *file, GError **error);

@@ -1,4 +1,5 @@
 // Particles from one state of an openPMD file. Its species are merged in order of id, as final.csv has them.
+#include "client/input/parallel.h"
 #include "client/input/particle_file.h"
 #include "client/openpmd/openpmd.h"
 
@@ -8,19 +9,27 @@
 static_assert((int)OPENPMD_REPLICA == (int)COLUMN_REPLICA && (int)OPENPMD_ID == (int)COLUMN_SPECIES,
               "the quantities are the numeric columns, then the id");
 
-enum { BLOCK_ROWS = 64000 };
+enum { BLOCK_ROWS = 130000, LEAST_PIECE_ROWS = 20000 };
 
 // The part of a species that is in memory.
 typedef struct {
     uint64_t next, start, end; // rows
     double *block;             // a run of BLOCK_ROWS values for each quantity
+    uint32_t species;          // in the job, once its first row is in
 } Queue;
 
 typedef struct {
     ParticleFile *file;
     OpenPmdFile *source;
     Queue queues[JOB_MAX_SPECIES];
+    RowSource *unfilled; // the file's last rows, up to BLOCK_ROWS of them
+    size_t unfilled_count;
 } Merger;
+
+// Some of those, which one thread fills.
+typedef struct {
+    size_t first, end;
+} Piece;
 
 static double value_at(const Queue *queue, int quantity) {
     return queue->block[quantity * BLOCK_ROWS + (queue->next - queue->start)];
@@ -50,22 +59,51 @@ static size_t lowest_id(const Merger *merger) {
     return (size_t)(lowest - merger->queues);
 }
 
+static void fill_piece(void *pointer, void *context) {
+    const Piece *piece = pointer;
+    const Merger *merger = context;
+    const ParticleFile *file = merger->file;
+    size_t before = file->rows->count - merger->unfilled_count;
+    for (size_t i = piece->first; i < piece->end; i++)
+        particle_file_fill(file, &merger->unfilled[i], before + i, before + i - file->first_row + 1);
+}
+
+static void fill_rows(Merger *merger) {
+    Piece pieces[PARALLEL_MAX_PIECES];
+    size_t count = merger->unfilled_count, width = CLAMP(count / LEAST_PIECE_ROWS, 1, parallel_width());
+    for (size_t i = 0; i < width; i++)
+        pieces[i] = (Piece){i * count / width, (i + 1) * count / width};
+    parallel_run(fill_piece, pieces, width, sizeof *pieces, merger);
+    merger->unfilled_count = 0;
+}
+
+static bool take_row(Merger *merger, size_t index, uint64_t row, GError **error) {
+    ParticleFile *file = merger->file;
+    Queue *queue = &merger->queues[index];
+    const OpenPmdSpecies *species = &merger->source->species[index];
+    double replica = value_at(queue, COLUMN_REPLICA);
+    if (queue->next == 0 || (species->has[COLUMN_REPLICA] && replica != file->replica)) {
+        memcpy(file->has, species->has, COLUMN_SPECIES * sizeof(bool));
+        if (!particle_file_admit(file, replica, species->name, strlen(species->name), row, error))
+            return false;
+        queue->species = (uint32_t)file->last_species;
+    }
+    merger->unfilled[merger->unfilled_count++] =
+        (RowSource){queue->block + (queue->next - queue->start), species->has, BLOCK_ROWS, queue->species};
+    file->rows->count++;
+    bool is_used_up = ++queue->next == queue->end;
+    if (is_used_up || merger->unfilled_count == BLOCK_ROWS)
+        fill_rows(merger);
+    return !is_used_up || refill(merger, index, error);
+}
+
 static bool merge(Merger *merger, uint64_t total, GError **error) {
     for (size_t index = 0; index < merger->source->species_count; index++)
         if (!refill(merger, index, error))
             return false;
-    for (uint64_t row = 1; row <= total; row++) {
-        size_t index = lowest_id(merger);
-        Queue *queue = &merger->queues[index];
-        const OpenPmdSpecies *species = &merger->source->species[index];
-        double values[COLUMN_SPECIES];
-        for (int column = 0; column < COLUMN_SPECIES; column++)
-            values[column] = value_at(queue, column);
-        memcpy(merger->file->has, species->has, COLUMN_SPECIES * sizeof(bool));
-        if (!particle_file_add(merger->file, values, species->name, strlen(species->name), row, error) ||
-            (++queue->next == queue->end && !refill(merger, index, error)))
+    for (uint64_t row = 1; row <= total; row++)
+        if (!take_row(merger, lowest_id(merger), row, error))
             return false;
-    }
     return true;
 }
 
@@ -104,6 +142,7 @@ bool particles_openpmd_read(ParticleFile *file, GError **error) {
     Merger merger = {.file = file, .source = openpmd_open(file->path, error)};
     if (!merger.source)
         return false;
+    g_autofree RowSource *unfilled = merger.unfilled = g_new(RowSource, BLOCK_ROWS);
     bool read = read_state(&merger, error);
     for (size_t i = 0; i < JOB_MAX_SPECIES; i++)
         g_free(merger.queues[i].block);

@@ -196,7 +196,7 @@ static void stage(Store *store, void *context) {
         database_stage_job(store, &member->row, member->job, submission->is_complete);
     }
     if (submission->is_complete)
-        database_accept(store, &submission->row);
+        database_accept(store, &submission->row, submission->staged);
 }
 
 static void on_staged(void *context, const char *failure) {

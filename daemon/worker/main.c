@@ -2,6 +2,7 @@
 //     nbody-worker auto|cuda|cpu DEVICE-INDEX CPU-THREADS
 #include "daemon/worker/turn.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -48,6 +49,8 @@ int main(int argc, char **argv) {
         return 2;
     }
     set_up_signals();
+    // So that starting a job does not take the processor from the daemon, or from the client that submitted it.
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     Device *device = open_and_report(argv[1], (int)strtol(argv[2], NULL, 10), (int)strtol(argv[3], NULL, 10));
     if (!device)
         return 1;

@@ -121,6 +121,14 @@ def test_it_is_an_input_like_the_csv() -> None:
     assert "is in SI units" in refusal("check", restart("out/particles.h5"))
 
 
+def test_a_large_input_keeps_the_order_of_its_species_rows() -> None:
+    many = JOBS["many chunks"]
+    run_in_both_formats({**many, "particles": [{**many["particles"][0], "count": 110000}], "output": {}})
+    keys = {"interaction": many["interaction"], "species": many["species"]}
+    found = start_of(restart("out/particles.h5", **keys), "from-h5")
+    assert len(found) > 250000 and found.equals(start_of(restart("csv/final.csv", **keys), "from-csv"))
+
+
 @pytest.mark.parametrize("name", ["Ar+", "a/b", "α 50%", "1e3"])
 def test_a_name_stays_text(name: str) -> None:
     keys = {"species": {name: {"mass": 1}}, "particles": [{"species": name}]}

@@ -173,15 +173,30 @@ static void checkpoints(void **state) {
     daemon_stop(SIGKILL);
 }
 
-// The simulation is in the time of `run`, and so is the sync of the daemon's copy.
+// When the file last grew, and when the command ended, in seconds from its start.
+static void time_growth(const char *line, const char *path, double *grown, double *ended) {
+    double start = seconds_monotonic();
+    Command *command = command_start(ME, NULL, line);
+    for (off_t size = 0; !command_has_ended(command); lab_sleep(0.001)) {
+        struct stat file;
+        if (stat(path, &file) == 0 && file.st_size != size) {
+            size = file.st_size;
+            *grown = seconds_monotonic() - start;
+        }
+    }
+    *ended = seconds_monotonic() - start;
+    assert_ok(command);
+}
+
+// Both times of `run` include the simulation. It ends only when the daemon's copy is synced, which cp's never is.
 static void snapshots(void **state) {
     (void)state;
     enum { ROUNDS = 3 };
     daemon_start("");
-    double run[ROUNDS], fetch[ROUNDS], copy[ROUNDS], megabytes = 0;
+    double arrival[ROUNDS] = {0}, run[ROUNDS], fetch[ROUNDS], copy[ROUNDS], megabytes = 0;
+    const char *line = text("nbody run %s --set particles.0.count=250000 --set time.steps=40 -o streamed", job_bulky());
     for (int i = 0; i < ROUNDS; i++) {
-        run[i] = seconds_of(
-            ME, text("nbody run %s --set particles.0.count=250000 --set time.steps=40 -o streamed", job_bulky()));
+        time_growth(line, "streamed/particles.h5", &arrival[i], &run[i]);
         assert_ok(run_program("rm -r streamed"));
         fetch[i] = seconds_of(ME, text("nbody fetch %d -o fetched", i + 1));
         assert_ok(nbody(ME, "rm %d", i + 1));
@@ -191,8 +206,9 @@ static void snapshots(void **state) {
         megabytes = (double)file.st_size / 1e6;
         assert_ok(run_program("rm -r fetched copy"));
     }
-    printf("%.0f MB of snapshots: run %.0f MB/s, fetch %.0f MB/s, cp %.0f MB/s\n", megabytes,
-           megabytes / median(run, ROUNDS), megabytes / median(fetch, ROUNDS), megabytes / median(copy, ROUNDS));
+    printf("%.0f MB of snapshots, in MB/s: run %.0f into the file and %.0f to its end, fetch %.0f, cp %.0f\n",
+           megabytes, megabytes / median(arrival, ROUNDS), megabytes / median(run, ROUNDS),
+           megabytes / median(fetch, ROUNDS), megabytes / median(copy, ROUNDS));
 }
 
 static void watchers(void **state) {
