@@ -47,6 +47,9 @@ void user_add_bytes(User *user, int64_t bytes) {
         entries_all_changed(user->service);
 }
 
+// With this much to spare, what the last tick found on the disk will do.
+#define AMPLE_BYTES (UINT64_C(4) << 30)
+
 bool user_check_room(User *user, uint64_t jobs, uint64_t bytes, GError **error) {
     Service *service = user->service;
     const Config *config = &service->config;
@@ -66,7 +69,8 @@ bool user_check_room(User *user, uint64_t jobs, uint64_t bytes, GError **error) 
         return refuse(error, NBODY_ERROR_DENIED, "%s stores %s, %s the quota of %s: make room with `nbody rm`",
                       user->name, stored, excess, limit);
     }
-    service_check_disk(service);
+    if (service->free_bytes < service->config.keep_free + bytes + AMPLE_BYTES)
+        service_check_disk(service);
     return service->free_bytes >= config->keep_free + bytes ||
            refuse(error, NBODY_ERROR_DENIED, "the daemon's disk is full: make room with `nbody rm`, or ask an admin");
 }

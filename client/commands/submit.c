@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 void print_job_ids(const Options *options, uint64_t first, size_t count) {
-    g_autoptr(json_t) ids = json_array();
+    g_autoptr(json_t) ids = options->json ? json_array() : NULL;
     for (uint64_t id = first; id < first + count; id++) {
         if (options->json)
             json_array_append_new(ids, json_integer((json_int_t)id));

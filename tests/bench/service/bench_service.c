@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-enum { REPEATS = 41 };
+enum { REPEATS = 101 };
 
 static double seconds_of(uid_t user, const char *line) {
     size_t mark = lab_mark();
