@@ -2,8 +2,6 @@
 #include "kernels/state.h"
 #include "proto/columns.h"
 
-#include <stdlib.h>
-
 // Rows in one record, which keeps it under ENGINE_MAX_RECORD_BYTES.
 enum { PARTICLE_ROWS = 8000 };
 
@@ -35,18 +33,6 @@ static bool emit_with_particles(const EngineHost *host, Nbody__Record record, co
 static void set_bytes(ProtobufCBinaryData *field, protobuf_c_boolean *present, const void *data, size_t size) {
     *field = (ProtobufCBinaryData){size, (uint8_t *)data};
     *present = true;
-}
-
-static int compare_absorbed(const void *left, const void *right) {
-    const Absorbed *a = left, *b = right;
-    if (a->step != b->step)
-        return a->step < b->step ? -1 : 1;
-    return (a->slot.particle.id > b->slot.particle.id) - (a->slot.particle.id < b->slot.particle.id);
-}
-
-void absorbed_sort(Absorbed *rows, size_t count) {
-    if (count > 1)
-        qsort(rows, count, sizeof *rows, compare_absorbed);
 }
 
 static bool append_download(Engine *engine, GArray *array, const void *from, size_t count, GError **error) {

@@ -216,10 +216,20 @@ static bool read_stored(const Slice *slice, Handle component, double *values) {
     return true;
 }
 
+static bool lacks_filter(Handle component) {
+    g_auto(Handle) properties = H5Dget_create_plist(component);
+    return H5Pall_filters_avail(properties) == 0;
+}
+
 static bool read_scaled(const Slice *slice, const char *path, double *values) {
     g_auto(Handle) component = H5Oopen(slice->reader->groups[slice->species], path, H5P_DEFAULT);
     double unit = number_attribute(component, "unitSI", NAN);
-    if (isnan(unit) || !read_stored(slice, component, values))
+    bool is_read = !isnan(unit) && read_stored(slice, component, values);
+    if (!is_read && lacks_filter(component))
+        return refuse(slice->error, NBODY_ERROR_INPUT,
+                      "%s is compressed with a plug-in filter; convert it with `h5repack -f GZIP=1`",
+                      slice->reader->path);
+    if (!is_read)
         return refuse(
             slice->error, NBODY_ERROR_INPUT,
             "%s: %s of species '%s' is missing or damaged, has no unitSI, or lacks a number for each particle",

@@ -156,6 +156,21 @@ def test_a_file_of_another_program_is_read_in_its_units() -> None:
     assert physics(run_locally("again/job.yaml", "--format", "csv", folder="third")) == physics("again")
 
 
+@pytest.mark.parametrize("compression", ["gzip", "lzf"])
+def test_a_compressed_file_is_read_or_names_its_filter(compression: str) -> None:
+    path = run_locally(job_file()) / "particles.h5"
+    expected = start_of(restart(str(path)), "plain")
+    with h5py.File(path, "r+") as file:
+        position = file["data/10/particles/star/position"]
+        values = position.pop("x")[:]
+        position.create_dataset("x", data=values, chunks=(1000,), maxshape=(None,), compression=compression)
+        position["x"].attrs["unitSI"] = 1.0
+    if compression == "gzip":
+        assert start_of(restart(str(path))).equals(expected)
+    else:
+        assert "plug-in filter" in refusal("check", restart(str(path)))
+
+
 def test_a_damaged_file_is_refused() -> None:
     path = run_locally(job_file()) / "particles.h5"
     job = restart(str(path))
