@@ -142,10 +142,11 @@ bool particles_openpmd_read(ParticleFile *file, GError **error) {
     Merger merger = {.file = file, .source = openpmd_open(file->path, error)};
     if (!merger.source)
         return false;
-    g_autofree RowSource *unfilled = merger.unfilled = g_new(RowSource, BLOCK_ROWS);
+    merger.unfilled = g_new(RowSource, BLOCK_ROWS);
     bool read = read_state(&merger, error);
     for (size_t i = 0; i < JOB_MAX_SPECIES; i++)
         g_free(merger.queues[i].block);
+    g_free(merger.unfilled);
     openpmd_close(merger.source);
     return read;
 }
