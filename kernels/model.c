@@ -212,6 +212,7 @@ static void set_plates(Model *model, const Nbody__Job *job) {
                              .low = wall->has_min ? wall->min : -INFINITY,
                              .high = wall->has_max ? wall->max : INFINITY,
                              .accuracy = accuracy,
+                             .reach = plates_reach_for(accuracy),
                              .terms = plates_terms_for(accuracy)};
 }
 

@@ -3,13 +3,13 @@
 // end: these far images lie a gap or more from every particle, and are summed here.
 #pragma once
 
-#include "kernels/physics/field.h"
-#include "kernels/physics/vector.h"
+#include "kernels/physics/pair.h"
 
 typedef struct {
     int axis;
     double low, high; // a plate that is not there is infinitely far
     double accuracy;  // relative, of the far images' field
+    double reach;     // in gaps along the plates: past it, they screen a charge's field to within that accuracy
     uint32_t terms;   // images summed one by one, in each of their four rows
 } Plates;
 
@@ -41,33 +41,33 @@ PORTABLE uint32_t plates_terms_for(double accuracy) {
     return (uint32_t)fmax(ceil(pow(0.12 / accuracy, 1.0 / 6) / 2), 2.0);
 }
 
+// A charge's field between the plates dies as about 5 exp(-pi distance).
+PORTABLE double plates_reach_for(double accuracy) {
+    return log(5 / accuracy) / M_PI;
+}
+
 // What unit charges do to a point, with lengths in gaps. The field away from their line is `across` times the offset.
 typedef struct {
     double potential, along, across;
     double spread; // the potential lacks -log(spread) / 2, which diverges for one row but not for the four together
 } ImageRow;
 
-PORTABLE double image_inverse_root(double square) {
-#ifdef __CUDA_ARCH__
-    return rsqrt(square);
-#else
-    return 1 / sqrt(square);
-#endif
+PORTABLE void image_row_add(ImageRow *row, double charge, double distance, double offset_squared) {
+    double inverse = inverse_root_double(MUL_ADD(distance, distance, offset_squared));
+    double cube = charge * inverse * inverse * inverse;
+    row->potential += charge * inverse;
+    row->along = MUL_ADD(distance, cube, row->along);
+    row->across += cube;
 }
 
 // Charges at distances first, first + 2 and so on along a line that lies sqrt(offset_squared) to one side.
 // The tail is the Euler-Maclaurin formula about the midpoint, to the third derivative.
 PORTABLE ImageRow image_row(double first, double offset_squared, uint32_t terms) {
     ImageRow row = {0, 0, 0, 0};
-    for (uint32_t term = 0; term < terms; term++) {
-        double u = first + 2 * term, inverse = image_inverse_root(u * u + offset_squared);
-        double cube = inverse * inverse * inverse;
-        row.potential += inverse;
-        row.along += u * cube;
-        row.across += cube;
-    }
+    for (uint32_t term = 0; term < terms; term++)
+        image_row_add(&row, 1, first + 2 * term, offset_squared);
     const double second = 1.0 / 12, fourth = 7.0 / 720;
-    double u = first + 2 * terms - 1, square = u * u + offset_squared, inverse = image_inverse_root(square);
+    double u = first + 2 * terms - 1, square = u * u + offset_squared, inverse = inverse_root_double(square);
     double per_square = inverse * inverse, cube = inverse * per_square, fifth = cube * per_square;
     double t = u * u * per_square;
     row.spread = u + square * inverse;
@@ -78,29 +78,57 @@ PORTABLE ImageRow image_row(double first, double offset_squared, uint32_t terms)
     return row;
 }
 
-// Adds the field of a source's far images, as a solver would give it.
-PORTABLE void plates_add_far(const Plates *plates, Field *field, Body target, Body source, double softening) {
+// A target and a source, with lengths in gaps.
+typedef struct {
+    double here, there;    // their heights
+    Vector offset;         // along the plates
+    double offset_squared; // softened
+    double per_gap, strength;
+} PlatePair;
+
+PORTABLE PlatePair plates_pair(const Plates *plates, Body target, Body source, double softening) {
     double per_gap = 1 / (plates->high - plates->low), soft = softening * per_gap;
-    double here = (vector_get(body_position(target), plates->axis) - plates->low) * per_gap;
-    double there = (vector_get(body_position(source), plates->axis) - plates->low) * per_gap;
     Vector offset = vector_scale(vector_subtract(body_position(target), body_position(source)), per_gap);
     offset = vector_with(offset, plates->axis, 0);
-    double offset_squared = vector_dot(offset, offset) + soft * soft;
+    PlatePair pair = {(vector_get(body_position(target), plates->axis) - plates->low) * per_gap,
+                      (vector_get(body_position(source), plates->axis) - plates->low) * per_gap,
+                      offset,
+                      vector_dot(offset, offset) + soft * soft,
+                      per_gap,
+                      source.strength};
+    return pair;
+}
 
-    ImageRow like_below = image_row(2 + here - there, offset_squared, plates->terms);
-    ImageRow like_above = image_row(2 - here + there, offset_squared, plates->terms);
-    ImageRow unlike_below = image_row(2 + here + there, offset_squared, plates->terms);
-    ImageRow unlike_above = image_row(4 - here - there, offset_squared, plates->terms);
-    double potential = (like_below.potential - unlike_below.potential) +
-                       (like_above.potential - unlike_above.potential) +
-                       log(unlike_below.spread * unlike_above.spread / (like_below.spread * like_above.spread)) / 2;
-    double along = (like_below.along - unlike_below.along) - (like_above.along - unlike_above.along);
-    double across = (like_below.across - unlike_below.across) + (like_above.across - unlike_above.across);
+PORTABLE bool plates_screen(const Plates *plates, const PlatePair *pair) {
+    return pair->offset_squared > plates->reach * plates->reach;
+}
 
-    double unit = source.strength * per_gap;
-    Vector push = vector_scale(vector_with(vector_scale(offset, across), plates->axis, along), unit * per_gap);
-    field->x += push.x;
-    field->y += push.y;
-    field->z += push.z;
-    field->potential += unit * potential;
+// The far images of a source that is screened cancel it and its two mirrors.
+PORTABLE ImageRow far_images_screened(const PlatePair *pair) {
+    ImageRow all = {0, 0, 0, 0};
+    image_row_add(&all, -1, pair->here - pair->there, pair->offset_squared);
+    image_row_add(&all, 1, pair->here + pair->there, pair->offset_squared);
+    image_row_add(&all, 1, pair->here + pair->there - 2, pair->offset_squared);
+    return all;
+}
+
+PORTABLE ImageRow far_images_summed(const Plates *plates, const PlatePair *pair) {
+    ImageRow like_below = image_row(2 + pair->here - pair->there, pair->offset_squared, plates->terms);
+    ImageRow like_above = image_row(2 - pair->here + pair->there, pair->offset_squared, plates->terms);
+    ImageRow unlike_below = image_row(2 + pair->here + pair->there, pair->offset_squared, plates->terms);
+    ImageRow unlike_above = image_row(4 - pair->here - pair->there, pair->offset_squared, plates->terms);
+    ImageRow all = {(like_below.potential - unlike_below.potential) + (like_above.potential - unlike_above.potential) +
+                        log(unlike_below.spread * unlike_above.spread / (like_below.spread * like_above.spread)) / 2,
+                    (like_below.along - unlike_below.along) - (like_above.along - unlike_above.along),
+                    (like_below.across - unlike_below.across) + (like_above.across - unlike_above.across), 0};
+    return all;
+}
+
+// Adds the field of a source's far images, as a solver would give it.
+PORTABLE void plates_add_far(const Plates *plates, Field *field, const PlatePair *pair, ImageRow all) {
+    double unit = pair->strength * pair->per_gap;
+    Vector push = vector_with(vector_scale(pair->offset, all.across), plates->axis, all.along);
+    push = vector_add_scaled(vector(field->x, field->y, field->z), unit * pair->per_gap, push);
+    Field sum = {push.x, push.y, push.z, MUL_ADD(unit, all.potential, field->potential)};
+    *field = sum;
 }

@@ -36,8 +36,17 @@ PORTABLE double power_of_two_below(double x, double *reciprocal) {
     return x;
 }
 
+// For numbers. Heeding NaN, as fmin and fmax do, would double a GPU's work.
+PORTABLE double lesser(double a, double b) {
+    return a < b ? a : b;
+}
+
+PORTABLE double greater(double a, double b) {
+    return a < b ? b : a;
+}
+
 PORTABLE double median_of_three(double a, double b, double c) {
-    return fmax(fmin(a, b), fmin(fmax(a, b), c));
+    return greater(lesser(a, b), lesser(greater(a, b), c));
 }
 
 PORTABLE double body_gap(Body a, Body b) {
@@ -47,11 +56,12 @@ PORTABLE double body_gap(Body a, Body b) {
 // From three bodies, so that it costs no pass over all of them and ignores an outlier. For count > 0.
 PORTABLE Frame frame_choose(const Body *bodies, uint32_t count, const FieldOptions *options) {
     Body a = bodies[count / 4], b = bodies[count / 2], c = bodies[count - 1 - count / 4];
-    double length = fmin(body_gap(a, b), fmin(body_gap(b, c), body_gap(a, c)));
+    double length = lesser(body_gap(a, b), lesser(body_gap(b, c), body_gap(a, c)));
     if (length == 0)
         length = body_gap(a, b) + body_gap(b, c);
     length += options->softening;
-    double strength = fmax(fmax(options->strongest, fabs(a.strength)), fmax(fabs(b.strength), fabs(c.strength)));
+    double strength =
+        greater(greater(options->strongest, fabs(a.strength)), greater(fabs(b.strength), fabs(c.strength)));
 
     Frame frame;
     // fp64 differences are exact enough as they stand, and moving the origin would round them.
@@ -67,7 +77,7 @@ PORTABLE Frame frame_choose(const Body *bodies, uint32_t count, const FieldOptio
 }
 
 PORTABLE double frame_floored_softening(const Frame *frame, bool precise) {
-    return fmax(frame->softening_squared, SOFTENING_FLOOR(precise));
+    return greater(frame->softening_squared, SOFTENING_FLOOR(precise));
 }
 
 PORTABLE Body frame_enter(const Frame *frame, Body body) {
@@ -108,7 +118,27 @@ static __device__ __forceinline__ float inverse_root_float(float square) {
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(square));
     return inverse;
 }
+
+// It has 20 bits or more.
+static __device__ __forceinline__ double inverse_root_estimate(double square) {
+    double estimate;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(square));
+    return estimate;
+}
 #endif
+
+// 1 / s from s^2, with no branch. A square that is 0 or denormal gives 0.
+PORTABLE double inverse_root_double(double square) {
+#ifdef __CUDA_ARCH__
+    // With miss = 1 - square estimate^2, the answer is estimate (1 - miss)^(-1/2).
+    double estimate = __double2hiint(square) >= 0x00100000 ? inverse_root_estimate(square) : 0;
+    double miss = fma(-square * estimate, estimate, 1.0);
+    return fma(estimate * miss, fma(miss, 0.375, 0.5), estimate);
+#else
+    double inverse = 1 / sqrt(square);
+    return square > 0 ? inverse : 0;
+#endif
+}
 
 // 1 / s^3 from s^2.
 PORTABLE float inverse_cube_float(float square) {
@@ -122,9 +152,8 @@ PORTABLE float inverse_cube_float(float square) {
 
 PORTABLE double inverse_cube_double(double square) {
 #ifdef __CUDA_ARCH__
-    // The estimate has 20 bits or more. With miss = 1 - square estimate^2, the answer is estimate^3 (1 - miss)^(-3/2).
-    double estimate;
-    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(square));
+    // With miss = 1 - square estimate^2, the answer is estimate^3 (1 - miss)^(-3/2).
+    double estimate = inverse_root_estimate(square);
     double squared = estimate * estimate, cubed = squared * estimate, miss = fma(-square, squared, 1.0);
     return fma(cubed * miss, fma(miss, 1.875, 1.5), cubed);
 #else

@@ -51,6 +51,14 @@ PORTABLE double vector_length(Vector v) {
     return sqrt(vector_dot(v, v));
 }
 
+PORTABLE double cos_half_turns(double half_turns) {
+#ifdef __CUDA_ARCH__
+    return cospi(half_turns);
+#else
+    return cos(M_PI * half_turns);
+#endif
+}
+
 // By selection, not by indexing, which would move a vector out of a GPU's registers.
 PORTABLE double vector_get(Vector v, int axis) {
     return axis == 0 ? v.x : axis == 1 ? v.y : v.z;

@@ -9,13 +9,14 @@
 #include "kernels/step/tiles.h"
 
 enum { NODES_LEAST = 32, NODES_MAX = 16384, NODES_PER_AXIS_MAX = 64, MOMENTS_AT_ONCE = 8 };
+enum { INTERPOLATED_BY_GROUPS_MOST = 8192 };
 
 // Terms of a row that one thread sums in a launch, which is some 50 ms.
 enum { FAR_TERMS_PER_LAUNCH = (1 << 20) / GROUP_LANES };
 
 typedef struct {
-    Vector center, half; // an axis on which all particles agree has one node, and a half width of 1
-    uint32_t x, y, z;    // nodes along each axis; a node's or a coefficient's index runs fastest in z
+    Vector center, half, per_half; // an axis on which all particles agree has one node, and a half width of 1
+    uint32_t x, y, z;              // nodes along each axis; a node's or a coefficient's index runs fastest in z
 } Grid;
 
 // In System.outcomes, which has room for it: there are fewer nodes than particles.
@@ -25,6 +26,14 @@ typedef struct {
     double *values[2];
     double *chunk_moments;
 } GridSpace;
+
+TEAM_FUNCTION uint32_t lowest_bit(uint64_t bits) {
+#ifdef __CUDA_ARCH__
+    return __ffsll((long long)bits) - 1;
+#else
+    return (uint32_t)__builtin_ctzll(bits);
+#endif
+}
 
 // Bits that compare as the numbers do, and are never 0.
 TEAM_FUNCTION uint64_t ordered_bits(double value) {
@@ -47,6 +56,7 @@ TEAM_FUNCTION uint32_t grid_fit_axis(const Plates *plates, const uint64_t *bound
     bool is_flat = greatest == least && axis != plates->axis;
     grid->center = vector_with(grid->center, axis, (greatest + least) / 2);
     grid->half = vector_with(grid->half, axis, is_flat ? 1 : half);
+    grid->per_half = vector_with(grid->per_half, axis, is_flat ? 1 : 1 / half);
     double rate = axis == plates->axis ? acosh(1 + reach) : asinh(reach);
     return is_flat ? 1 : 1 + (uint32_t)fmin(ceil(-log(3 * plates->accuracy) / rate), (double)NODES_PER_AXIS_MAX);
 }
@@ -69,7 +79,7 @@ TEAM_FUNCTION Grid grid_fit(Team team, const Model *model, const System *system,
             shared_max(&bounds[side], ordered_bits(most));
     }
     team_sync(team);
-    Grid grid = {vector(0, 0, 0), vector(0, 0, 0), 0, 0, 0};
+    Grid grid = {vector(0, 0, 0), vector(0, 0, 0), vector(0, 0, 0), 0, 0, 0};
     grid.x = grid_fit_axis(&model->plates, bounds, 0, &grid);
     grid.y = grid_fit_axis(&model->plates, bounds, 1, &grid);
     grid.z = grid_fit_axis(&model->plates, bounds, 2, &grid);
@@ -79,7 +89,7 @@ TEAM_FUNCTION Grid grid_fit(Team team, const Model *model, const System *system,
 // In the box, from -1 to 1.
 TEAM_FUNCTION Vector grid_place(const Grid *grid, Body body) {
     Vector offset = vector_subtract(body_position(body), grid->center);
-    return vector(offset.x / grid->half.x, offset.y / grid->half.y, offset.z / grid->half.z);
+    return vector(offset.x * grid->per_half.x, offset.y * grid->per_half.y, offset.z * grid->per_half.z);
 }
 
 // A Chebyshev polynomial and its slope at x, with those of the degree below.
@@ -88,8 +98,9 @@ typedef struct {
 } Chebyshev;
 
 TEAM_FUNCTION void chebyshev_raise(Chebyshev *t) {
-    Chebyshev higher = {t->x, 2 * t->x * t->value - t->lower_value, 2 * (t->value + t->x * t->slope) - t->lower_slope,
-                        t->value, t->slope};
+    double twice = 2 * t->x;
+    Chebyshev higher = {t->x, MUL_ADD(twice, t->value, -t->lower_value),
+                        MUL_ADD(twice, t->slope, MUL_ADD(2.0, t->value, -t->lower_slope)), t->value, t->slope};
     *t = higher;
 }
 
@@ -102,14 +113,14 @@ TEAM_FUNCTION Chebyshev chebyshev(double x, uint32_t degree) {
 
 // The polynomial of a degree at one of `nodes` nodes.
 TEAM_FUNCTION double chebyshev_at_node(uint32_t degree, uint32_t node, uint32_t nodes) {
-    return nodes == 1 && degree == 1 ? 0 : cos(M_PI * degree * (node + 0.5) / nodes);
+    return nodes == 1 && degree == 1 ? 0 : cos_half_turns(degree * (node + 0.5) / nodes);
 }
 
 // Sums strength times each product of polynomials into values[0]: over chunks of particles, and then over the chunks.
 TEAM_FUNCTION void grid_gather(Team team, const Model *model, const System *system, uint32_t count, const Grid *grid,
                                const GridSpace *space) {
     uint32_t nodes = grid->x * grid->y * grid->z, blocks = divide_up(grid->z, MOMENTS_AT_ONCE);
-    uint32_t width = 64 + nodes / 16 + count / 4096, chunks = divide_up(count, width);
+    uint32_t width = 8 + nodes / 32 + count / 2048, chunks = divide_up(count, width);
     uint32_t tasks = grid->x * grid->y * blocks;
     for (uint32_t item = team_rank(team); item < chunks * tasks; item += team_size(team)) {
         uint32_t chunk = item / tasks, column = item % tasks / blocks, first = item % blocks * MOMENTS_AT_ONCE;
@@ -122,7 +133,7 @@ TEAM_FUNCTION void grid_gather(Team team, const Model *model, const System *syst
             Chebyshev t = chebyshev(place.z, first);
             GPU_UNROLLED
             for (uint32_t k = 0; k < MOMENTS_AT_ONCE; k++, chebyshev_raise(&t))
-                sums[k] += factor * t.value;
+                sums[k] = MUL_ADD(factor, t.value, sums[k]);
         }
         GPU_UNROLLED
         for (uint32_t k = 0; k < MOMENTS_AT_ONCE; k++)
@@ -145,48 +156,81 @@ TEAM_FUNCTION void grid_transform(Team team, const Grid *grid, const GridSpace *
         uint32_t length = axis == 0 ? grid->x : axis == 1 ? grid->y : grid->z;
         uint32_t stride = axis == 0 ? grid->y * grid->z : axis == 1 ? grid->z : 1;
         const double *from = space->values[axis % 2];
-        for (uint32_t i = team_rank(team); i < grid->x * grid->y * grid->z; i += team_size(team)) {
+        for (uint32_t i = team.group; i < grid->x * grid->y * grid->z; i += team.groups) {
             uint32_t own = i / stride % length;
             double sum = 0;
-            for (uint32_t other = 0; other < length; other++) {
+            for (uint32_t other = team.lane; other < length; other += GROUP_LANES) {
                 uint32_t degree = to_nodes ? other : own, node = to_nodes ? own : other;
                 sum += (degree ? 2 : 1) * chebyshev_at_node(degree, node, length) * from[i + (other - own) * stride];
             }
-            space->values[1 - axis % 2][i] = sum / length;
+            sum = group_sum(sum);
+            if (team.lane == 0)
+                space->values[1 - axis % 2][i] = sum / length;
         }
         team_sync(team);
     }
 }
 
-TEAM_FUNCTION Field grid_interpolate(const Grid *grid, const double *coefficients, Body body) {
+// What one column of coefficients, along z, adds to the potential and its slopes.
+TEAM_FUNCTION void grid_add_column(Field *sum, const Grid *grid, const double *coefficients, Chebyshev x, Chebyshev y,
+                                   double height) {
+    double value = 0, slope = 0;
+    Chebyshev z = chebyshev(height, 0);
+    for (uint32_t k = 0; k < grid->z; k++, chebyshev_raise(&z)) {
+        value = MUL_ADD(coefficients[k], z.value, value);
+        slope = MUL_ADD(coefficients[k], z.slope, slope);
+    }
+    sum->x = MUL_ADD(x.slope * y.value, value, sum->x);
+    sum->y = MUL_ADD(x.value * y.slope, value, sum->y);
+    sum->z = MUL_ADD(x.value * y.value, slope, sum->z);
+    sum->potential = MUL_ADD(x.value * y.value, value, sum->potential);
+}
+
+// By one thread or, where the particles are too few to keep the threads busy, by the lanes of a group.
+TEAM_FUNCTION Field grid_interpolate(const Grid *grid, const double *coefficients, Body body, bool by_group,
+                                     uint32_t lane) {
     Vector place = grid_place(grid, body);
     Field sum = {0, 0, 0, 0};
-    Chebyshev x = chebyshev(place.x, 0);
-    for (uint32_t i = 0; i < grid->x; i++, chebyshev_raise(&x)) {
-        Chebyshev y = chebyshev(place.y, 0);
-        for (uint32_t j = 0; j < grid->y; j++, chebyshev_raise(&y)) {
-            double value = 0, slope = 0;
-            Chebyshev z = chebyshev(place.z, 0);
-            for (uint32_t k = 0; k < grid->z; k++, coefficients++, chebyshev_raise(&z)) {
-                value += *coefficients * z.value;
-                slope += *coefficients * z.slope;
-            }
-            sum.x += x.slope * y.value * value;
-            sum.y += x.value * y.slope * value;
-            sum.z += x.value * y.value * slope;
-            sum.potential += x.value * y.value * value;
+    if (by_group) {
+        for (uint32_t column = lane; column < grid->x * grid->y; column += GROUP_LANES)
+            grid_add_column(&sum, grid, coefficients + column * grid->z, chebyshev(place.x, column / grid->y),
+                            chebyshev(place.y, column % grid->y), place.z);
+        sum = field_group_sum(sum);
+    } else {
+        Chebyshev x = chebyshev(place.x, 0);
+        for (uint32_t i = 0; i < grid->x; i++, chebyshev_raise(&x)) {
+            Chebyshev y = chebyshev(place.y, 0);
+            for (uint32_t j = 0; j < grid->y; j++, coefficients += grid->z, chebyshev_raise(&y))
+                grid_add_column(&sum, grid, coefficients, x, y, place.z);
         }
     }
-    Field field = {-sum.x / grid->half.x, -sum.y / grid->half.y, -sum.z / grid->half.z, sum.potential};
+    Field field = {-sum.x * grid->per_half.x, -sum.y * grid->per_half.y, -sum.z * grid->per_half.z, sum.potential};
     return field;
 }
 
-// By a group, over sources that are `stride` apart.
-TEAM_RARE_FUNCTION Field far_field(uint32_t lane, const Model *model, Body target, const Body *sources, uint32_t count,
-                                   uint32_t stride) {
+// By a group, over sources that are `stride` apart. Screened ones are quick, so a lane takes those of a round first and
+// the rest after them, when the other lanes do. Nodes do without `screens`: its small step would spoil their slopes.
+TEAM_FUNCTION Field far_field(uint32_t lane, const Model *model, Body target, const Body *sources, uint32_t count,
+                              uint32_t stride, bool screens) {
+    const Plates *plates = &model->plates;
     Field field = {0, 0, 0, 0};
-    for (uint32_t i = lane; i < count; i += GROUP_LANES)
-        plates_add_far(&model->plates, &field, target, sources[(size_t)i * stride], model->forces.softening);
+    for (uint32_t first = lane; first < count; first += 64 * GROUP_LANES) {
+        uint32_t round = count_min(divide_up(count - first, GROUP_LANES), 64);
+        uint64_t left = UINT64_MAX >> (64 - round);
+        for (uint32_t k = 0; screens && k < round; k++) {
+            Body source = sources[(size_t)(first + k * GROUP_LANES) * stride];
+            PlatePair pair = plates_pair(plates, target, source, model->forces.softening);
+            if (plates_screen(plates, &pair)) {
+                plates_add_far(plates, &field, &pair, far_images_screened(&pair));
+                left ^= UINT64_C(1) << k;
+            }
+        }
+        for (; left != 0; left &= left - 1) {
+            Body source = sources[(size_t)(first + lowest_bit(left) * GROUP_LANES) * stride];
+            PlatePair pair = plates_pair(plates, target, source, model->forces.softening);
+            plates_add_far(plates, &field, &pair, far_images_summed(plates, &pair));
+        }
+    }
     return field_group_sum(field);
 }
 
@@ -206,16 +250,19 @@ TEAM_FUNCTION void far_images_by_grid(Team team, const Model *model, const Syste
     }
     team_sync(team);
     for (uint32_t i = team.group; i < nodes; i += team.groups) {
-        double potential = far_field(team.lane, model, space.nodes[i], space.nodes, nodes, 1).potential;
+        double potential = far_field(team.lane, model, space.nodes[i], space.nodes, nodes, 1, false).potential;
         if (team.lane == 0)
             space.values[0][i] = potential;
     }
     team_sync(team);
     grid_transform(team, grid, &space, false);
-    for (uint32_t i = team_rank(team); i < count; i += team_size(team)) {
+    bool by_group = GROUP_LANES > 1 && count <= INTERPOLATED_BY_GROUPS_MOST;
+    for (uint32_t i = by_group ? team.group : team_rank(team); i < count;
+         i += by_group ? team.groups : team_size(team)) {
         size_t index = body_index(model, i);
-        Field far = grid_interpolate(grid, space.values[1], system->bodies[index]);
-        system->fields[index] = field_sum(system->fields[index], far);
+        Field far = grid_interpolate(grid, space.values[1], system->bodies[index], by_group, team.lane);
+        if (!by_group || team.lane == 0)
+            system->fields[index] = field_sum(system->fields[index], far);
     }
 }
 
@@ -236,7 +283,7 @@ TEAM_RARE_FUNCTION uint32_t far_images_add(Team team, const Model *model, const 
     uint32_t end = done + each * team.groups < count ? done + (uint32_t)each * team.groups : count;
     for (uint32_t i = done + team.group; i < end; i += team.groups) {
         size_t index = body_index(model, i);
-        Field far = far_field(team.lane, model, system->bodies[index], system->bodies, count, model->bodies_each);
+        Field far = far_field(team.lane, model, system->bodies[index], system->bodies, count, model->bodies_each, true);
         if (team.lane == 0)
             system->fields[index] = field_sum(system->fields[index], far);
     }

@@ -40,18 +40,7 @@ PORTABLE uint32_t sample_index(const SampleRequest *request, uint32_t item) {
 // One pair in fp64, with no branch. For a body's pair with itself, pass a strength of 0.
 PORTABLE void pair_add_fp64(double dx, double dy, double dz, double strength, double softening_squared, double *x,
                             double *y, double *z, double *potential) {
-    double square = SOFTENED_SQUARE(dx, dy, dz, softening_squared);
-#ifdef __CUDA_ARCH__
-    // The estimate has 20 bits or more. With miss = 1 - square estimate^2, the answer is estimate (1 - miss)^(-1/2).
-    double estimate;
-    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(square));
-    estimate = __double2hiint(square) >= 0x00100000 ? estimate : 0;
-    double miss = fma(-square * estimate, estimate, 1.0),
-           inverse = fma(estimate * miss, fma(miss, 0.375, 0.5), estimate);
-#else
-    double inverse = 1 / sqrt(square);
-    inverse = square > 0 ? inverse : 0;
-#endif
+    double inverse = inverse_root_double(SOFTENED_SQUARE(dx, dy, dz, softening_squared));
     double term = strength * inverse, size = term * inverse * inverse;
     *x = MUL_ADD(size, dx, *x);
     *y = MUL_ADD(size, dy, *y);

@@ -77,10 +77,11 @@ static void two_plates_hold_the_solvers_error(void **state G_GNUC_UNUSED) {
         int count, dimensions;
         double length, bound;
     } cases[] = {
-        {"solver: direct", 2, 3, 0.3, 1e-5},  {"solver: direct", 1500, 3, 0.3, 1e-5},
-        {"solver: direct", 300, 3, 12, 1e-5}, {"solver: direct", 600, 2, 0.3, 1e-5},
-        {"solver: tree", 3000, 3, 0.5, 1e-3}, {"solver: tree, tolerance: 1e-5", 1500, 3, 0.3, 1e-5},
-        {"solver: auto", 2100, 3, 3, 1e-3},   {"precision: double", 40, 3, 0.3, 1e-10},
+        {"solver: direct", 2, 3, 0.3, 1e-5},     {"solver: direct", 1500, 3, 0.3, 1e-5},
+        {"solver: direct", 300, 3, 12, 1e-5},    {"solver: direct", 600, 2, 0.3, 1e-5},
+        {"solver: tree", 3000, 3, 0.5, 1e-3},    {"solver: tree, tolerance: 1e-5", 1500, 3, 0.3, 1e-5},
+        {"solver: auto", 2100, 3, 3, 1e-3},      {"precision: double", 40, 3, 0.3, 1e-10},
+        {"precision: double", 40, 3, 20, 1e-10}, {"solver: tree", 2500, 3, 30, 1e-3},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Run) run =
