@@ -96,6 +96,17 @@ static bool close_batch(Engine *engine, uint64_t first_step, GError **error) {
             engine_operate(engine, OPERATION_RESAMPLE, (Order){0}, error));
 }
 
+// A batch ends if the population moves far, since its length and its launches were sized for this one.
+static uint64_t batch_most(const Engine *engine) {
+    uint32_t count = engine->system.ledger.count, grown = count + count / 8;
+    // Latency bounds the steps of a small population, whatever its size.
+    if (!engine->gas && engine->model.bodies_each == 1 && grown < 1024)
+        return MAX(UINT64_C(1) << g_bit_storage(grown), 128);
+    uint64_t most = MAX(grown, 32) + 32;
+    // A step in a gas with no forces costs no more than in proportion.
+    return engine->gas && engine->model.law == LAW_NONE ? 2 * most : most;
+}
+
 bool engine_run_batch(Engine *engine, uint64_t steps, uint64_t until, const EngineHost *host, GError **error) {
     const Ledger *ledger = &engine->system.ledger;
     Regime regime = regime_of(engine, ledger->count);
@@ -107,11 +118,7 @@ bool engine_run_batch(Engine *engine, uint64_t steps, uint64_t until, const Engi
     if (engine->model.measures_swarm)
         last_step = MIN(last_step, output_next(first_step + 1, SWARM_ROWS));
     steps = MAX((last_step - first_step) / ledger_stride(&engine->model, ledger), 1);
-    // A batch ends if the population moves far, since its length and its launches were sized for this one.
-    uint64_t most = steps == 1 ? ledger->count : MAX(ledger->count + ledger->count / 8, 32) + 32;
-    if (engine->gas && !has_forces)
-        most *= 2; // a step costs no more than in proportion
-    most = MIN(most, engine->model.resample_above);
+    uint64_t most = MIN(steps == 1 ? ledger->count : batch_most(engine), engine->model.resample_above);
     Order order = {
         .fewest = MAX(regime.fewest, ledger->count > 128 ? ledger->count / 2 : 0),
         .most = (uint32_t)MIN(most, MIN(regime.most, engine->system.room.slots)),

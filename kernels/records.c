@@ -155,7 +155,8 @@ bool engine_read_forces(Engine *engine, const Particle *particles, Force *forces
         return false;
     for (uint32_t i = 0; i < rows; i++) {
         Field field = fields[body_index(model, i)];
-        Vector acceleration = particle_response(model, &particles[i], vector(field.x, field.y, field.z));
+        Vector acceleration =
+            field_response(model, particle_charge_to_mass(&particles[i]), vector(field.x, field.y, field.z));
         vector_store(forces[i].acceleration, vector_add(acceleration, vector(0, 0, 0))); // adding 0 turns -0 into 0
         forces[i].potential = model->coupling * field.potential + 0.0;
     }

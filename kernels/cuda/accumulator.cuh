@@ -13,24 +13,19 @@ enum : int {
 };
 enum : uint32_t { ACCUMULATOR_MOST_TERMS = 1 << 18 };
 
-// Word w of a sum is at words[w * stride]. Returns false for a value that is too large, or NaN.
-static __device__ __forceinline__ bool accumulator_add(unsigned long long *words, size_t stride, float value) {
-    int bits = __float_as_int(value);
-    int place = (bits >> 23 & 0xff) - (127 + ACCUMULATOR_LOWEST_EXPONENT);
-    if (place >= ACCUMULATOR_WORDS * ACCUMULATOR_BAND)
-        return false;
-    if (place > -24) {
-        uint32_t raised = max(place, 0), word = raised / ACCUMULATOR_BAND;
-        int dropped = (int)raised - place, mantissa = (((bits & 0x7fffff) | 0x800000) + (1 << dropped >> 1)) >> dropped;
-        long long term = (long long)(bits < 0 ? -mantissa : mantissa) * (1 << (raised - word * ACCUMULATOR_BAND));
-        atomicAdd(words + word * stride, (unsigned long long)term);
-    }
-    return true;
+// Word w of a sum is at words[w * stride]. Returns false, and spoils the sum, for a value that is too large or NaN.
+static __device__ __forceinline__ bool accumulator_add(unsigned long long *words, uint32_t stride, float value) {
+    const int place = (__float_as_int(value) >> 23 & 0xff) - (127 + ACCUMULATOR_LOWEST_EXPONENT);
+    const uint32_t word = (uint32_t)max(place, 0) / ACCUMULATOR_BAND;
+    const float per_unit = __int_as_float((127 - ACCUMULATOR_UNIT_EXPONENT - (int)word * ACCUMULATOR_BAND) << 23);
+    const bool fits = word < ACCUMULATOR_WORDS;
+    atomicAdd(words + (fits ? word : 0) * stride, (unsigned long long)__float2ll_rn(value * per_unit));
+    return fits;
 }
 
 // A double goes in as two floats, which keeps 48 bits of it.
-static __device__ __forceinline__ bool accumulator_add(unsigned long long *words, size_t stride, double value) {
-    return accumulator_add(words, stride, (float)value) && accumulator_add(words, stride, coordinate_low(value));
+static __device__ __forceinline__ bool accumulator_add(unsigned long long *words, uint32_t stride, double value) {
+    return accumulator_add(words, stride, (float)value) & accumulator_add(words, stride, coordinate_low(value));
 }
 
 static __device__ __forceinline__ double accumulator_read(const unsigned long long *words, size_t stride) {

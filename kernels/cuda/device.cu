@@ -59,7 +59,7 @@ static const Backend cuda_backend = {
     .run = cuda_run,
     .run_fleet = cuda_run_fleet,
     .provoke_fault = cuda_provoke_fault,
-    .team_direct_most = 6144,
+    .team_direct_most = CUDA_TEAM_DIRECT_MOST,
     .solvers = {&cuda_direct},
     .tree = &cuda_tree,
 };

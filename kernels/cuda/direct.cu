@@ -28,6 +28,7 @@ struct DirectState {
 
 // Targets come first. Past the count, keys are the greatest there is. The sort is stable, so those stay at the end.
 __global__ void key_kernel(const FieldTask *queued, const FieldOptions options, uint32_t *keys, uint32_t *indexes) {
+    cuda_await_earlier();
     const FieldTask task = *queued;
     const uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
     const uint32_t key = task.count > 0 ? hilbert_key(task, options, count_min(index, task.count - 1)) : 0;
@@ -45,6 +46,7 @@ TEAM_FUNCTION uint32_t body_of_point(const Pairs &pairs, uint32_t count, uint32_
 }
 
 template <typename Real> __global__ void pack_kernel(const Pairs pairs, const FieldOptions options) {
+    cuda_await_earlier();
     const FieldTask task = *pairs.task;
     const uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
     bool scattered = false;
@@ -64,6 +66,7 @@ template <typename Real> __global__ void pack_kernel(const Pairs pairs, const Fi
 }
 
 __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint32_t first) {
+    cuda_await_earlier();
     const FieldTask task = *pairs.task;
     const uint32_t index = first + blockIdx.x * blockDim.x + threadIdx.x;
     const bool is_target = index < task.count / options.stride;
@@ -93,19 +96,19 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
     const FieldTask task = *queued;
     if (task.count == 0)
         return;
-    const Gather gather = {task.bodies,
-                           task.fields,
-                           task.count,
-                           first,
-                           count_min(end, task.count / options.stride),
-                           options.stride,
-                           options.softening,
-                           frame_choose(task.bodies, task.count, &options)};
+    Gather gather = gather_of(task.bodies, task.fields + (size_t)first * options.stride, task.count, &options);
+    gather.first = first;
+    gather.end = count_min(end, gather.end);
     gather_fields<Real, GATHER_TARGETS, true>(team_of_grid(), gather);
 }
 
 static uint32_t blocks_for(uint32_t items, uint32_t per_block) {
     return (items + per_block - 1) / per_block;
+}
+
+// A thread for each item.
+static Launch launch_for(uint32_t items) {
+    return {blocks_for(items, BLOCK_THREADS), BLOCK_THREADS, 0, false, true};
 }
 
 // Queues `launch(first, end)` for pieces of a range, with a heartbeat between them.
@@ -157,8 +160,7 @@ static bool sort_bodies(CudaDevice *device, const Pairs &pairs, const FieldOptio
     uint32_t *keys = (uint32_t *)pairs.sums, *sorted_keys = keys + pairs.stride, *indexes = sorted_keys + pairs.stride;
     void *work = indexes + pairs.stride;
     size_t work_bytes = (char *)pairs.spoiled - (char *)work;
-    return cuda_launch(device, key_kernel, {blocks_for(options.most, BLOCK_THREADS), BLOCK_THREADS}, error, pairs.task,
-                       options, keys, indexes) &&
+    return cuda_launch(device, key_kernel, launch_for(options.most), error, pairs.task, options, keys, indexes) &&
            CUDA_CHECK(cub::DeviceRadixSort::SortPairs(work, work_bytes, keys, sorted_keys, indexes, pairs.order,
                                                       options.most, 0, HILBERT_KEY_BITS, device->stream),
                       error);
@@ -188,21 +190,20 @@ static bool direct_evaluate(Device *base, void **slot, const FieldRequest *reque
     const uint32_t pieces = cuda_pieces(device, 10.0 * options.most * options.most, options.precise);
     const auto run_pairs = [&](PairsKernel which, uint64_t blocks, uint32_t launches) {
         return in_pieces(device, request, blocks, launches, 1, error, [&](uint64_t first, uint64_t end) {
-            return cuda_launch(device, which, {(uint32_t)(end - first), PAIRS_THREADS}, error, pairs, first);
+            return cuda_launch(device, which, {(uint32_t)(end - first), PAIRS_THREADS, 0, false, true}, error, pairs,
+                               first);
         });
     };
     return (!sorts || sort_bodies(device, pairs, options, error)) &&
-           cuda_launch(device, options.precise ? pack_kernel<double> : pack_kernel<float>,
-                       {blocks_for(options.most, BLOCK_THREADS), BLOCK_THREADS}, error, pairs, options) &&
+           cuda_launch(device, options.precise ? pack_kernel<double> : pack_kernel<float>, launch_for(options.most),
+                       error, pairs, options) &&
            run_pairs(kernel, triangle.shares / PAIRS_WARPS, sorts ? 1 : pieces) &&
            (!sorts ||
             run_pairs(options.planar ? sorted_kernel<true> : sorted_kernel<false>, ring.rows * ring.parts, pieces)) &&
            // Reading is quick unless many sums have to be done again, which costs several times the pair loop.
            in_pieces(device, request, options.most / options.stride, pieces > 1 ? 8ull * pieces : 1, BLOCK_THREADS,
                      error, [&](uint32_t first, uint32_t end) {
-                         return cuda_launch(device, read_kernel,
-                                            {blocks_for(end - first, BLOCK_THREADS), BLOCK_THREADS}, error, pairs,
-                                            options, first);
+                         return cuda_launch(device, read_kernel, launch_for(end - first), error, pairs, options, first);
                      });
 }
 

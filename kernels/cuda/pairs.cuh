@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/cuda/accumulator.cuh"
+#include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/point.cuh"
 #include "kernels/step/tiles.h"
 
@@ -59,28 +60,22 @@ TEAM_FUNCTION void pairs_flush(const Pairs &pairs, uint32_t point, uint32_t targ
 // A strip in shared memory, twice over so that a lane's walk round it never wraps.
 template <typename Real> struct Strip { typename Point<Real>::Half first[2 * GROUP_LANES], second[2 * GROUP_LANES]; };
 
+// Swaps neighbours. A source's x and a target's then lie in different banks of registers, and are read in one cycle.
+TEAM_FUNCTION float4 strip_crossed(float4 half) {
+    return {half.y, half.x, half.w, half.z};
+}
+
+TEAM_FUNCTION double2 strip_crossed(double2 half) {
+    return half;
+}
+
 // A lane's targets and their sums.
 template <typename Real, int targets> struct Row {
     Point<Real> target[targets];
     Triple<Real> sum[targets];
     Real softening_squared;
+    uint32_t least; // in fp32, the bits of the least softened square that has come up
 };
-
-// A lane's targets less one source.
-template <typename Real, int targets> struct Separations {
-    Triple<Real> d[targets];
-    Real square[targets];
-};
-
-template <bool planar, typename Real, int targets>
-TEAM_FUNCTION void pairs_separate(const Row<Real, targets> &row, const Strip<Real> &strip, uint32_t place,
-                                  Separations<Real, targets> *to) {
-#pragma unroll
-    for (int k = 0; k < targets; k++) {
-        to->d[k] = point_difference(row.target[k], {strip.first[place], strip.second[place]});
-        to->square[k] = softened_square<planar>(to->d[k], row.softening_squared);
-    }
-}
 
 // A pair's weight is 1 / s^3 in units of this.
 template <typename Real> constexpr double PAIRS_UNIT = sizeof(Real) == sizeof(double) ? 1.875 : 1;
@@ -91,30 +86,44 @@ TEAM_FUNCTION float pairs_weight(float square) {
 
 // The series of inverse_cube_double with its square completed, which saves a multiplication.
 TEAM_FUNCTION double pairs_weight(double square) {
-    double estimate;
-    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(square));
+    const double estimate = inverse_root_estimate(square);
     const double squared = estimate * estimate, shifted_miss = fma(-square, squared, 1.4);
     return squared * estimate * fma(shifted_miss, shifted_miss, 1 / 1.875 - 0.16);
 }
 
-// With `equal`, strengths are left out. Returns the row's effect on this lane's source.
-template <bool planar, bool equal, typename Real, template <typename, int> typename AnyRow, int targets>
-TEAM_FUNCTION Triple<Real> pairs_meet(AnyRow<Real, targets> &row, Strip<Real> &strip, Point<Real> own, uint32_t lane) {
+// With `equal`, strengths are left out, and with `rough` the low parts of fp32 coordinates are.
+// Returns the row's effect on this lane's source.
+template <bool planar, bool equal, bool rough, typename Real, int targets>
+TEAM_FUNCTION Triple<Real> pairs_meet(Row<Real, targets> &row, Strip<Real> &strip, Point<Real> own, uint32_t lane) {
     __syncwarp();
-    strip.first[lane] = strip.first[lane + GROUP_LANES] = own.first;
-    strip.second[lane] = strip.second[lane + GROUP_LANES] = own.second;
+    strip.first[lane] = strip.first[lane + GROUP_LANES] = strip_crossed(own.first);
+    if (!rough)
+        strip.second[lane] = strip.second[lane + GROUP_LANES] = strip_crossed(own.second);
     __syncwarp();
     Triple<Real> reaction = {};
 #pragma unroll 4
     for (uint32_t turn = 0; turn < GROUP_LANES; turn++) {
-        Separations<Real, targets> pairs;
-        const Real strength = point_strength(Point<Real>{strip.first[lane + turn], strip.second[lane + turn]});
-        pairs_separate<planar>(row, strip, lane + turn, &pairs);
+        const Point<Real> source = {strip_crossed(strip.first[lane + turn]), strip_crossed(strip.second[lane + turn])};
+        Triple<Real> d[targets];
+        Real square[targets];
 #pragma unroll
         for (int k = 0; k < targets; k++) {
-            const Real weight = pairs_weight(pairs.square[k]);
-            add_scaled<planar>(&row.sum[k], equal ? weight : weight * strength, pairs.d[k]);
-            add_scaled<planar>(&reaction, equal ? -weight : -weight * point_strength(row.target[k]), pairs.d[k]);
+            if constexpr (rough) {
+                const float4 high = row.target[k].first;
+                d[k] = {high.x - source.first.x, high.y - source.first.y, high.z - source.first.z};
+            } else {
+                d[k] = point_difference(row.target[k], source);
+            }
+            square[k] = softened_square<planar>(d[k], row.softening_squared);
+            // Positive floats order as their bits do, and Hopper takes the least of three integers in one instruction.
+            if (sizeof(Real) == sizeof(float) && k % 2 == 1)
+                row.least = __vimin3_u32(row.least, __float_as_uint(square[k - 1]), __float_as_uint(square[k]));
+        }
+#pragma unroll
+        for (int k = 0; k < targets; k++) {
+            const Real weight = pairs_weight(square[k]);
+            add_scaled<planar>(&row.sum[k], equal ? weight : weight * point_strength(source), d[k]);
+            add_scaled<planar>(&reaction, equal ? -weight : -weight * point_strength(row.target[k]), d[k]);
         }
         reaction.x = __shfl_sync(ALL_LANES, reaction.x, lane + 1);
         reaction.y = __shfl_sync(ALL_LANES, reaction.y, lane + 1);

@@ -1,15 +1,18 @@
 // Steps of a tiny population are one long chain of loads and stores, so one block runs them out of shared memory.
 #pragma once
 
-#include "kernels/step/operations.h"
+#include "kernels/cuda/calm.cuh"
 
-enum : uint32_t { SMALL_THREADS = 256, SMALL_SLOTS = 128, SMALL_TILES = SMALL_SLOTS / TILE_GRAIN };
+enum : uint32_t { SMALL_SLOTS = FEW_BODIES, SMALL_TILES = SMALL_SLOTS / TILE_GRAIN };
 
 // All that a step reads back.
 struct SmallSystem {
     System system;
     Slot slots[SMALL_SLOTS];
-    Outcome outcomes[SMALL_SLOTS];
+    union {
+        Outcome outcomes[SMALL_SLOTS];
+        CalmSpare<SMALL_SLOTS> spare;
+    };
     Body bodies[SMALL_SLOTS];
     Field fields[SMALL_SLOTS];
     TileTally tile_tallies[SMALL_TILES];
@@ -37,7 +40,7 @@ TEAM_FUNCTION void small_copy_particles(const Model *model, const System *to, co
 // A step that outgrows shared memory is done again in the system's own buffers.
 TEAM_FUNCTION void small_step(const Model *model, System *system, const Order *order) {
     __shared__ SmallSystem small;
-    const Team team = {threadIdx.x / GROUP_LANES, SMALL_THREADS / GROUP_LANES, threadIdx.x % GROUP_LANES, false};
+    const Team team = {threadIdx.x / GROUP_LANES, CALM_THREADS / GROUP_LANES, threadIdx.x % GROUP_LANES, false};
     if (team_leads(team)) {
         small.system = *system;
         small_use_buffers(&small.system, small, count_min(system->room.slots, SMALL_SLOTS));
@@ -46,7 +49,7 @@ TEAM_FUNCTION void small_step(const Model *model, System *system, const Order *o
     small_copy_particles(model, &small.system, system);
     for (bool staged = true, again = true; again; staged = false) {
         team_sync(team);
-        operation_step(team, model, &small.system, order, false);
+        calm_operation<true>(team, model, &small.system, order, &small.spare, SMALL_SLOTS);
         team_sync(team);
         again = staged && small.system.halt == HALT_ROOM;
         if (staged)

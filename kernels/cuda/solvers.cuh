@@ -6,6 +6,8 @@
 // Warps that run replicas of their own; a step's registers allow no more.
 enum : uint32_t { CUDA_BERTHS_PER_MULTIPROCESSOR = 16 };
 
+enum : uint32_t { CUDA_TEAM_DIRECT_MOST = 6144 };
+
 extern const Solver cuda_direct;
 extern const TreeBackend cuda_tree;
 

@@ -34,69 +34,68 @@ static __host__ __device__ __forceinline__ Triangle triangle_of(uint32_t count, 
 // At this ratio of distance to size, that is 8e-6; typical pairs are far further apart.
 #define NEAR_RATIO (1.0f / 160)
 
-// In fp32 a pair is first taken from the high parts of its coordinates alone. That is accurate unless the two are near
-// each other for their distance from the origin. Such pairs are noticed, and taken again with the low parts.
-template <typename Real, int targets> struct GuardedRow : Row<Real, targets> {
-    const Point<Real> *own; // this lane's first target, for its low parts; the next is GROUP_LANES on
-    uint32_t real_targets;  // those that are not padding
-    uint32_t near_bits;     // of the squared distance under which a pair needs low parts
-};
-
-template <bool planar, int targets>
-TEAM_FUNCTION void pairs_separate(const GuardedRow<float, targets> &row, const Strip<float> &strip, uint32_t place,
-                                  Separations<float, targets> *to) {
-    // Positive floats order as their bits do, and Hopper takes the least of three integers in one instruction.
-    uint32_t least = UINT32_MAX;
-    const float4 source = strip.first[place];
-#pragma unroll
-    for (int k = 0; k < targets; k++) {
-        const float4 target = row.target[k].first;
-        to->d[k] = {target.x - source.x, target.y - source.y, target.z - source.z};
-        to->square[k] = softened_square<planar>(to->d[k], row.softening_squared);
-        if (k % 2 == 1)
-            least = __vimin3_u32(least, __float_as_uint(to->square[k - 1]), __float_as_uint(to->square[k]));
-    }
-    if (__builtin_expect(__any_sync(ALL_LANES, least < row.near_bits), false)) {
-        Row<float, targets> whole = row;
-#pragma unroll
-        for (uint32_t k = 0; k < targets; k++)
-            whole.target[k].second = k < row.real_targets ? row.own[k * GROUP_LANES].second : float4{};
-        pairs_separate<planar>(whole, strip, place, to);
-    }
-}
-
+// The bits of the squared distance under which a pair with this target needs its low parts.
 TEAM_FUNCTION uint32_t near_bits_of(const Point<float> &point) {
     Triple<float> position = {point.first.x, point.first.y, point.first.z};
     return __float_as_uint(softened_square<false>(position, 0.0f) * (NEAR_RATIO * NEAR_RATIO));
 }
 
-TEAM_FUNCTION uint32_t near_bits_of(const Point<double> &) {
-    return 0;
+// In fp32 a strip is first met with the high parts of the coordinates alone. That is accurate unless a pair is near for
+// its distance from the origin. The strip is then met again with the low parts, as the next ones are until one has no
+// such pair. A lane has target `own`, and every 32nd from there.
+template <bool planar, bool equal>
+TEAM_FUNCTION Triple<float> symmetric_meet(Row<float, LANE_TARGETS> &row, Strip<float> &strip, Point<float> source,
+                                           const Point<float> *points, uint32_t own, uint32_t count, uint32_t near_bits,
+                                           bool *is_near) {
+    const uint32_t lane = threadIdx.x % GROUP_LANES;
+    if (!*is_near) {
+        Row<float, LANE_TARGETS> trial = row;
+        trial.least = UINT32_MAX;
+        const Triple<float> reaction = pairs_meet<planar, equal, true>(trial, strip, source, lane);
+        if (__all_sync(ALL_LANES, trial.least >= near_bits)) {
+            row = trial;
+            return reaction;
+        }
+    }
+#pragma unroll
+    for (uint32_t k = 0; k < LANE_TARGETS; k++)
+        row.target[k].second = pairs_load(points, own + k * GROUP_LANES, count).second;
+    row.least = UINT32_MAX;
+    const Triple<float> reaction = pairs_meet<planar, equal, false>(row, strip, source, lane);
+    *is_near = __any_sync(ALL_LANES, row.least < near_bits);
+    return reaction;
 }
 
 // One row with strips `first` to `end`.
 template <typename Real, bool planar, bool equal>
 TEAM_FUNCTION void symmetric_row(const Pairs &pairs, uint32_t count, Strip<Real> &strip, uint32_t row_index,
                                  uint32_t first, uint32_t end) {
+    constexpr bool precise = sizeof(Real) == sizeof(double);
     const uint32_t lane = threadIdx.x % GROUP_LANES, own = row_index * ROW_BODIES + lane;
     const Point<Real> *points = (const Point<Real> *)pairs.task->fields;
-    const uint32_t targets = count / pairs.bodies_each;
-    GuardedRow<Real, LANE_TARGETS> row;
-    row.real_targets = own < count ? divide_up(count - own, GROUP_LANES) : 0;
-    row.own = points + own;
-    row.near_bits = 0;
-    row.softening_squared = (Real)frame_floored_softening(&pairs.control->frame, sizeof(Real) == sizeof(double));
+    const uint32_t targets = count / pairs.bodies_each, own_strips_end = (row_index + 1) * LANE_TARGETS;
+    Row<Real, LANE_TARGETS> row;
+    [[maybe_unused]] uint32_t near_bits = 0;
+    row.softening_squared = (Real)frame_floored_softening(&pairs.control->frame, precise);
 #pragma unroll
     for (uint32_t k = 0; k < LANE_TARGETS; k++) {
         row.target[k] = pairs_load(points, own + k * GROUP_LANES, count);
         row.sum[k] = {};
-        row.near_bits = max(row.near_bits, k < row.real_targets ? near_bits_of(row.target[k]) : 0);
+        if constexpr (!precise)
+            near_bits = max(near_bits, own + k * GROUP_LANES < count ? near_bits_of(row.target[k]) : 0);
     }
+    [[maybe_unused]] bool is_near = first < own_strips_end;
     for (uint32_t index = first; index < end; index++) {
         const uint32_t source = index * GROUP_LANES + lane;
-        Triple<Real> reaction = pairs_meet<planar, equal>(row, strip, pairs_load(points, source, count), lane);
+        const Point<Real> point = pairs_load(points, source, count);
+        prefetch(points + count_min(source + GROUP_LANES, count - 1));
+        Triple<Real> reaction;
+        if constexpr (precise)
+            reaction = pairs_meet<planar, equal, false>(row, strip, point, lane);
+        else
+            reaction = symmetric_meet<planar, equal>(row, strip, point, points, own, count, near_bits, &is_near);
         // Within its own row a pair comes up twice, once with each body as the target.
-        if (index >= (row_index + 1) * LANE_TARGETS)
+        if (index >= own_strips_end)
             pairs_flush<planar>(pairs, source, targets, reaction);
     }
 #pragma unroll
@@ -108,6 +107,7 @@ template <typename Real, bool planar, bool equal>
 __global__ void __launch_bounds__(PAIRS_THREADS, sizeof(Real) == sizeof(float) ? 4 : 3)
     symmetric_kernel(const Pairs pairs, uint64_t first_block) {
     __shared__ Strip<Real> strips[PAIRS_WARPS];
+    cuda_await_earlier();
     const uint32_t count = pairs.task->count, warp = __shfl_sync(ALL_LANES, threadIdx.x / GROUP_LANES, 0);
     if (count >= pairs.sorted_fewest || pairs.control->scattered != pairs.serial)
         return;

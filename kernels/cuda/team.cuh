@@ -80,6 +80,19 @@ TEAM_FUNCTION void group_sync() {
     __syncwarp();
 }
 
+// Starts to bring memory near, so that the loads that need it do not wait one after another.
+TEAM_FUNCTION void prefetch(const void *memory) {
+    asm volatile("prefetch.L1 [%0];" ::"l"(memory));
+}
+
+// After a barrier of the grid, nothing is near.
+TEAM_FUNCTION void group_prefetch(Team team, const void *memory, uint32_t bytes) {
+    const uint32_t sector = 32;
+#pragma unroll 1
+    for (uint32_t offset = team.lane * sector; team.spans_blocks && offset < bytes; offset += GROUP_LANES * sector)
+        prefetch((const char *)memory + offset);
+}
+
 // In dynamic shared memory, which team_direct uses too, between other barriers.
 enum : uint32_t { GROUP_SHARED_PER_THREAD = 16 };
 #define GROUP_ARRAY(name, length)                                                                                      \

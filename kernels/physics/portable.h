@@ -12,11 +12,14 @@
 #define PORTABLE static inline __attribute__((always_inline, unused))
 #endif
 
-// Before a loop over a local array, which a GPU can then keep in registers.
+// Before a loop over a local array, which a GPU can then keep in registers; and before one that has a turn or two,
+// where unrolling would only add code to fetch.
 #ifdef __CUDA_ARCH__
 #define GPU_UNROLLED _Pragma("unroll")
+#define GPU_ROLLED _Pragma("unroll 1")
 #else
 #define GPU_UNROLLED
+#define GPU_ROLLED
 #endif
 
 // Before a loop that a CPU may run as vector code whatever its pointers point to.

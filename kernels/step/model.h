@@ -150,6 +150,7 @@ PORTABLE void bodies_set(const Model *model, Body *bodies, uint32_t slot, const 
     if (model->bodies_each > 1)
         body = plates_confine(&model->plates, body);
     *own = body;
+    GPU_ROLLED
     for (uint32_t plate = 0; plate + 1 < model->bodies_each; plate++)
         own[1 + plate] = plates_mirror(&model->plates, body, plate);
 }
@@ -161,13 +162,16 @@ PORTABLE Vector particle_drift(const Model *model, const Particle *particle, Vec
 }
 
 // What a solver's field does to a particle.
-PORTABLE Vector particle_response(const Model *model, const Particle *particle, Vector field) {
-    return vector_scale(field, model->coupling * (model->law == LAW_GRAVITY ? 1 : particle_charge_to_mass(particle)));
+PORTABLE Vector field_response(const Model *model, double charge_to_mass, Vector field) {
+    return vector_scale(field, model->coupling * (model->law == LAW_GRAVITY ? 1 : charge_to_mass));
+}
+
+PORTABLE Push push_of(const Model *model, double charge_to_mass, Vector field) {
+    Push push = {vector_add_scaled(field_response(model, charge_to_mass, field), charge_to_mass, model->electric),
+                 vector_scale(model->magnetic, charge_to_mass), model->has_magnetic};
+    return push;
 }
 
 PORTABLE Push particle_push(const Model *model, const Particle *particle, Vector field) {
-    double charge_to_mass = particle_charge_to_mass(particle);
-    Push push = {vector_add_scaled(particle_response(model, particle, field), charge_to_mass, model->electric),
-                 vector_scale(model->magnetic, charge_to_mass), model->has_magnetic};
-    return push;
+    return push_of(model, particle_charge_to_mass(particle), field);
 }

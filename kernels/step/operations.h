@@ -83,9 +83,11 @@ TEAM_FUNCTION void operation_measure(Team team, const Model *model, System *syst
         series_next_row(model, system, &ledger)[series_columns(model) + i - YIELD_INDUCED] = system->yield[i];
 }
 
-PORTABLE bool batch_is_over(const Model *model, const Order *order, const Ledger *ledger) {
+// `coasted` is from before the last step: a batch that was sized for long steps would be far too many short ones.
+PORTABLE bool batch_is_over(const Model *model, const Order *order, const Ledger *ledger, bool coasted) {
     return ledger->step + ledger_stride(model, ledger) > order->last_step || ledger->count < order->fewest ||
-           ledger->count > order->most || (ledger->count == 0 && model->source_count == 0);
+           ledger->count > order->most || (ledger->count == 0 && model->source_count == 0) ||
+           (coasted && !ledger->coasting);
 }
 
 // One step, given its fields. It commits whole, or leaves the state as it was and says why.
@@ -117,6 +119,7 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
     if (model->has_yield && (!in_gas || counting->born <= system->room.births))
         yield_tiles(team, model, system, counting, tiling, ledger->count, (double)ledger->step * model->step);
     team_sync(team);
+    group_prefetch(team, system, sizeof *system);
 
     Tally tally = *counting;
     Verdict verdict = commit_judge(model, system, ledger, &tally);
@@ -147,6 +150,19 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
     return HALT_NONE;
 }
 
+TEAM_FUNCTION void batch_close(Team team, const Model *model, System *system, const Ledger *ledger, Halt halt,
+                               uint32_t imaged) {
+    // No thread may still be reading what it started from.
+    if (halt != HALT_NONE && halt != HALT_BATCH)
+        team_sync(team);
+    if (team_leads(team)) {
+        system->ledger = *ledger;
+        system->halt = halt;
+        system->imaged = imaged;
+        system->task.count = halt == HALT_NONE ? ledger->count * model->bodies_each : 0;
+    }
+}
+
 // `in_gas` is a constant, so that each kind of step is built without the other.
 TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system, const Order *order, bool in_gas) {
     Ledger ledger = system->ledger;
@@ -166,21 +182,12 @@ TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system,
                : model->is_plain && !in_gas ? step_plain(team, model, system, &ledger)
                                             : step_once(team, model, system, &ledger, in_gas);
         imaged = halt == HALT_FLYING ? imaged : 0;
-        // A batch that was sized for long steps would be far too many short ones.
-        if (halt == HALT_NONE && (batch_is_over(model, order, &ledger) || (coasted && !ledger.coasting)))
+        if (halt == HALT_NONE && batch_is_over(model, order, &ledger, coasted))
             halt = HALT_BATCH;
         if (order->single)
             break;
     }
-    // No thread may still be reading what it started from.
-    if (halt != HALT_NONE && halt != HALT_BATCH)
-        team_sync(team);
-    if (team_leads(team)) {
-        system->ledger = ledger;
-        system->halt = halt;
-        system->imaged = imaged;
-        system->task.count = halt == HALT_NONE ? ledger.count * model->bodies_each : 0;
-    }
+    batch_close(team, model, system, &ledger, halt, imaged);
 }
 
 // Any but OPERATION_GAS_STEP, which a back end builds by itself.

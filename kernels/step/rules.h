@@ -54,6 +54,26 @@ TEAM_FUNCTION const Rule *rules_try(Family *family, const Species *species, doub
     return NULL;
 }
 
+// Whether no rule can act on a particle that flies a whole step. It makes the draws that travel and rules_end_step
+// would.
+TEAM_FUNCTION bool rules_are_quiet(const Model *model, const Species *species, Random random) {
+    bool quiet = species->per_length == 0;
+    if (species->per_time > 0)
+        quiet &= random_exponential(&random) / species->per_time >= model->step;
+    if (!species->has_step_rules)
+        return quiet;
+    double removal_draw = random_uniform(&random);
+    GPU_ROLLED
+    for (uint32_t i = species->first_rule; i < species->end_rule; i++) {
+        const Rule *rule = &model->rules[i];
+        if (rule->removes)
+            removal_draw -= rule->per_step;
+        else if (rule->per_step > 0)
+            quiet &= random_uniform(&random) >= rule->per_step;
+    }
+    return quiet && removal_draw >= 0;
+}
+
 // The rules with a chance per step, for a particle that has lived through one. Each that only creates is drawn by
 // itself. Those that remove exclude each other, so they share a draw. Returns whether the particle goes.
 TEAM_FUNCTION bool rules_end_step(Family *family, const Particle *particle) {

@@ -40,8 +40,17 @@ TEAM_FUNCTION uint32_t tile_end(const Tiling *tiling, uint32_t tile, uint32_t li
 
 // One group adds a number for each tile. They are `stride` doubles apart.
 TEAM_FUNCTION double tiles_sum(Team team, const Tiling *tiling, const double *values, uint32_t stride) {
-    double sum = 0;
-    for (uint32_t tile = team.lane; tile < tiling->count; tile += GROUP_LANES)
-        sum += values[tile * stride];
+    enum { AT_ONCE = 16 }; // loads in flight: the rest of the team may be waiting
+    double sum = team.lane < tiling->count ? 0 + values[team.lane * stride] : 0;
+    GPU_ROLLED
+    for (uint32_t first = GROUP_LANES + team.lane; first < tiling->count; first += AT_ONCE * GROUP_LANES) {
+        double loaded[AT_ONCE];
+        GPU_UNROLLED
+        for (uint32_t i = 0; i < AT_ONCE; i++)
+            loaded[i] = first + i * GROUP_LANES < tiling->count ? values[(first + i * GROUP_LANES) * stride] : 0;
+        GPU_UNROLLED
+        for (uint32_t i = 0; i < AT_ONCE; i++)
+            sum += loaded[i];
+    }
     return group_sum(sum);
 }

@@ -62,6 +62,30 @@ static void across_batch_sizes_in_a_large_direct_sum(void **state G_GNUC_UNUSED)
     assert_true(run_same(whole, stepwise));
 }
 
+// A GPU makes a step in which nothing happens in a way of its own, unless the job has an anode to watch.
+static void whether_or_not_steps_can_be_calm(void **state G_GNUC_UNUSED) {
+#define CALM                                                                                                           \
+    "{seed: 4, units: natural, time: {step: 1e-3, steps: 400}, interaction: {law: coulomb, softening: 0.01},"          \
+    " species: {electron: {mass: 1, charge: -1e-3}, ion: {mass: 9, charge: 1e-3}}, field: {magnetic: [0, 3, 0], "      \
+    "electric: [0, 0, -1]},"                                                                                           \
+    " particles: [{species: electron, count: %d, shape: ball, size: 0.3}], sources: [{species: ion, per_time: 30}],"   \
+    " walls: {x: {min: -0.31, max: 0.31, kind: reflect}%s}, output: {series_every: %d},"                               \
+    " rules: [{species: electron, create: [electron, ion], per_step: 3e-4, spread: 1e-3},"                             \
+    " {species: electron, remove: true, per_step: 2e-4}, {species: ion, remove: true, per_time: 2}]}"
+    const int counts[] = {1, 105, 700};
+    for (int i = 0; i < 3; i++) {
+        g_autoptr(Run) calm = run_job(suite_device, NULL, CALM, counts[i], "", 1 + i % 2);
+        g_autoptr(Run) watched =
+            run_job(suite_device, NULL, CALM, counts[i], ", z: {max: 99, kind: absorb}", 1 + i % 2);
+        assert_done(calm);
+        assert_true(engine_progress(calm->engine)->removed > 0);
+        assert_int_equal(calm->final->len, watched->final->len);
+        assert_memory_equal(calm->final->data, watched->final->data, calm->final->len * sizeof(Particle));
+        assert_int_equal(calm->series->len, watched->series->len);
+        assert_memory_equal(calm->series->data, watched->series->data, calm->series->len * sizeof(double));
+    }
+}
+
 static void but_not_across_seeds(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) plain = plain_run("mixed");
     g_autoptr(Run) other = start(suite_device, 2, STEPS, "mixed", ALL_OUTPUT);
@@ -158,6 +182,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(across_runs_and_batch_sizes),
         cmocka_unit_test(across_batch_sizes_in_a_large_direct_sum),
+        cmocka_unit_test(whether_or_not_steps_can_be_calm),
         cmocka_unit_test(but_not_across_seeds),
         cmocka_unit_test(across_thread_counts),
         cmocka_unit_test(across_output_settings),

@@ -10,10 +10,6 @@ WARP_FUNCTION uint32_t lane_index() {
     return threadIdx.x % WARP;
 }
 
-WARP_FUNCTION void prefetch(const void *address) {
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(address)));
-}
-
 // How many of the lanes below this one are in a mask.
 WARP_FUNCTION uint32_t lanes_below(uint32_t mask) {
     return __popc(mask & ((1U << lane_index()) - 1));
