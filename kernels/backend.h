@@ -50,6 +50,7 @@ typedef struct {
     // Names the model of the operations that follow. It must stay in place until they have run.
     bool (*select)(Device *device, const Model *model, GError **error);
     bool (*run)(Device *device, Operation operation, System *system, const Order *order, GError **error);
+    uint32_t (*fleet_berths)(const Device *device, const Model *model); // that it can put to use
     bool (*run_fleet)(Device *device, const Model *model, const Fleet *fleet, GError **error);
     void (*provoke_fault)(Device *device);
     uint32_t team_direct_most; // up to this many bodies, the team sums forces itself
@@ -63,7 +64,6 @@ struct Device {
     char name[256];
     uint64_t memory;
     uint32_t processors; // threads, or a GPU's multiprocessors
-    uint32_t berths;     // that a fleet can keep busy
 };
 
 uint64_t host_memory(void); // bytes

@@ -64,6 +64,7 @@ static const Backend cpu_backend = {
     .copy = cpu_copy,
     .select = cpu_select,
     .run = cpu_run,
+    .fleet_berths = cpu_fleet_berths,
     .run_fleet = cpu_run_fleet,
     .provoke_fault = cpu_provoke_fault,
     .team_direct_most = 4096,
@@ -79,7 +80,7 @@ Device *cpu_open(int threads) {
     CpuDevice *cpu = g_new0(CpuDevice, 1);
     cpu->threads = threads > 0 ? threads : omp_get_max_threads();
     cpu->base.backend = &cpu_backend;
-    cpu->base.processors = cpu->base.berths = (uint32_t)cpu->threads;
+    cpu->base.processors = (uint32_t)cpu->threads;
     cpu->base.memory = host_memory();
     g_snprintf(cpu->base.name, sizeof cpu->base.name, "CPU, %d thread%s", cpu->threads, cpu->threads == 1 ? "" : "s");
     return &cpu->base;

@@ -14,6 +14,10 @@ typedef struct {
     uint32_t group, groups, lane;
 } Team;
 
+TEAM_FUNCTION Team team_of_group(Team team __attribute__((unused))) {
+    return (Team){0, 1, 0};
+}
+
 TEAM_FUNCTION void team_sync(Team team) {
     if (team.groups > 1) {
 #pragma omp barrier

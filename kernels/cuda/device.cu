@@ -57,6 +57,7 @@ static const Backend cuda_backend = {
     .copy = cuda_copy<cudaMemcpyDeviceToDevice>,
     .select = cuda_select,
     .run = cuda_run,
+    .fleet_berths = cuda_fleet_berths,
     .run_fleet = cuda_run_fleet,
     .provoke_fault = cuda_provoke_fault,
     .team_direct_most = CUDA_TEAM_DIRECT_MOST,
@@ -102,7 +103,6 @@ static bool start(CudaDevice *device, int index, GError **error) {
     device->flops[0] = 1e3 * kilohertz * properties->multiProcessorCount * (capability <= 80 ? 64 : 128);
     device->flops[1] = device->flops[0] / MAX(fp64_ratio, 1);
     device->base.processors = (uint32_t)properties->multiProcessorCount;
-    device->base.berths = device->base.processors * CUDA_BERTHS_PER_MULTIPROCESSOR;
     device->base.memory = properties->totalGlobalMem;
     g_strlcpy(device->base.name, properties->name, sizeof device->base.name);
     return true;

@@ -1,10 +1,13 @@
-// A fleet on a GPU: a block for each berth. It is one warp while there are replicas enough to fill the GPU that way.
+// A fleet on a GPU: a block for each berth. It is one warp while there are replicas enough to fill the GPU that way,
+// unless crews can take them.
+#include "kernels/cuda/crew.cuh"
 #include "kernels/cuda/gather.cuh"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/solvers.cuh"
 #include "kernels/step/berth.h"
 
-enum : uint32_t { BERTH_THREADS_MOST = CUDA_BERTHS_PER_MULTIPROCESSOR * GROUP_LANES };
+// The warps that a multiprocessor holds; a step's registers allow no more.
+enum : uint32_t { BERTH_WARPS = 16, BERTH_THREADS_MOST = BERTH_WARPS * GROUP_LANES };
 
 static __constant__ Model fleet_model;
 
@@ -18,16 +21,20 @@ static __global__ void __launch_bounds__(BERTH_THREADS_MOST) fleet_kernel(const 
     __shared__ Berth berth;
     Team team = team_of_block();
     team.is_crowded = team.groups == 1;
-    berth_copy(team, &berth, &fleet.berths[blockIdx.x], sizeof berth);
-    berth_work(team, &fleet_model, &fleet, &berth, in_gas);
-    team_sync(team);
-    berth_copy(team, &fleet.berths[blockIdx.x], &berth, sizeof berth);
+    berth_work(team, &fleet_model, &fleet, blockIdx.x, &berth, in_gas);
+}
+
+uint32_t cuda_fleet_berths(const Device *device, const Model *model) {
+    return device->processors * (model_suits_crews(model) ? +POOL_SWARMS_MOST : +BERTH_WARPS);
 }
 
 bool cuda_run_fleet(Device *base, const Model *model, const Fleet *fleet, GError **error) {
     auto *device = (CudaDevice *)base;
+    uint32_t warps = base->processors * BERTH_WARPS;
+    if (model_suits_crews(model) && fleet->busy > warps / 2)
+        return cuda_run_crews(device, model, fleet, error);
     Launch shape = {fleet->berth_count, BERTH_THREADS_MOST};
-    while (shape.threads > GROUP_LANES && fleet->busy * (shape.threads / GROUP_LANES) > base->berths)
+    while (shape.threads > GROUP_LANES && fleet->busy * (shape.threads / GROUP_LANES) > warps)
         shape.threads /= 2;
     shape.shared_bytes = MAX(shape.threads * GATHER_SHARED_PER_THREAD, +GATHER_SHARED_LEAST);
     return CUDA_CHECK(

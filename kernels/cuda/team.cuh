@@ -14,6 +14,7 @@ struct Team {
     uint32_t group, groups, lane;
     bool spans_blocks;
     bool is_crowded; // many other teams share its multiprocessor
+    bool is_warp;    // one of a larger block
 };
 
 // Consecutive groups lie in different blocks, so that a little work spreads over many multiprocessors.
@@ -26,8 +27,14 @@ TEAM_FUNCTION Team team_of_block() {
     return {threadIdx.x / GROUP_LANES, blockDim.x / GROUP_LANES, threadIdx.x % GROUP_LANES, false};
 }
 
+TEAM_FUNCTION Team team_of_group(Team team) {
+    return {0, 1, team.lane, false, false, true};
+}
+
 TEAM_FUNCTION void team_sync(Team team) {
-    if (team.spans_blocks)
+    if (team.is_warp)
+        __syncwarp();
+    else if (team.spans_blocks)
         cooperative_groups::this_grid().sync();
     else
         __syncthreads();

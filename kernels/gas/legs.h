@@ -11,12 +11,25 @@
 // What is the same for all the electrons in a step. They are numbered: first the ancestors, then the births.
 typedef struct {
     const Model *model;
-    const System *system;
+    System *system;
     Tally *tally;
     uint32_t particles, ancestors; // the others are emissions
     Dice dice;
+    bool is_first;   // pass: the ancestors are still in their slots
     double duration; // longer than the job's step only when there is no electron
 } Swarm;
+
+TEAM_FUNCTION Swarm swarm_make(const Model *model, System *system, const Ledger *ledger, uint32_t ancestors) {
+    Swarm swarm = {model,
+                   system,
+                   &system->tallies[ledger->tally],
+                   ledger->count,
+                   ancestors,
+                   dice_make(model->seed, system->replica, ledger->step),
+                   system->gas_work.passes == 0,
+                   ledger_duration(model, ledger)};
+    return swarm;
+}
 
 // Where a traveller is stored. `link` starts the rest of its family's list.
 typedef struct {
@@ -38,6 +51,12 @@ TEAM_FUNCTION Traveller traveller_at(const Swarm *swarm, uint32_t number) {
 
 TEAM_FUNCTION uint32_t traveller_ancestor(const Swarm *swarm, uint32_t number) {
     return number < swarm->ancestors ? number : swarm->system->births[number - swarm->ancestors].ancestor;
+}
+
+// What names an ancestor in a fault, and an emission's random numbers.
+TEAM_FUNCTION uint64_t swarm_subject(const Swarm *swarm, uint32_t ancestor) {
+    return ancestor < swarm->particles ? swarm->system->slots[ancestor].particle.id
+                                       : RANDOM_SUBJECT_SOURCE + (ancestor - swarm->particles);
 }
 
 // The solver's field at an ancestor, which all of its family feel.
@@ -121,7 +140,7 @@ TEAM_FUNCTION uint32_t leg_pass_wall(const Swarm *swarm, Electron *electron, Lan
         Impact impact;
         uint32_t stop = electron_trial(electron, gas, gas->form & ~FORM_WALLS, true, &impact, count);
         if (stop == TRIAL_INELASTIC)
-            stop = electron_lose_energy(&electron->velocity, gas, impact, count);
+            stop = electron_lose_energy(&electron->velocity, gas, gas->form, impact, count);
         leg_land(electron, landing);
         if (!walls_mirror(&model->walls, &landing->motion))
             tally_fault(swarm->tally, FAULT_TOO_MANY_BOUNCES, 0);
@@ -202,9 +221,7 @@ TEAM_FUNCTION bool leg_end(const Swarm *swarm, uint32_t number, Electron *electr
 
     bool is_finite = motion_is_finite(landing.motion) && isfinite(landing.time);
     if (!is_finite || electron->draws > STEP_DRAWS_MAX) {
-        uint32_t ancestor = traveller_ancestor(swarm, number);
-        uint64_t subject = ancestor < swarm->particles ? swarm->system->slots[ancestor].particle.id
-                                                       : RANDOM_SUBJECT_SOURCE + (ancestor - swarm->particles);
+        uint64_t subject = swarm_subject(swarm, traveller_ancestor(swarm, number));
         tally_fault(swarm->tally, is_finite ? FAULT_GAS_TOO_COARSE : FAULT_NOT_FINITE, subject);
         landing.fate = FATE_ALIVE;
     }

@@ -15,6 +15,11 @@ PORTABLE bool gas_measures_swarm(const Model *model, uint64_t step) {
     return step + 1 >= model->gas.swarm_step;
 }
 
+// The first slot is near the swarm, and the same for every thread.
+TEAM_FUNCTION Vector swarm_origin(const Swarm *swarm) {
+    return swarm->particles > 0 ? vector_load(swarm->system->slots->particle.position) : vector(0, 0, 0);
+}
+
 // Places count from `origin`, so that their squares lose nothing.
 TEAM_FUNCTION void swarm_include(double *sums, const Particle *electron, Vector origin) {
     Motion motion = particle_motion(electron);
@@ -33,82 +38,112 @@ TEAM_FUNCTION void swarm_include(double *sums, const Particle *electron, Vector 
     }
 }
 
-// Takes a particle that is no electron to the step's end.
-TEAM_RARE_FUNCTION void gas_carry(const Model *model, Tally *tally, Vector field, double duration, uint64_t subject,
-                                  Slot *slot, double *time, uint32_t *fate) {
+// A place in a family's list.
+typedef struct {
+    uint32_t number;  // of the traveller, or NO_WORK at the list's end
+    uint32_t members; // before it
+} Walk;
+
+TEAM_FUNCTION Walk walk_start(const Swarm *swarm, uint32_t ancestor) {
+    Walk walk = {ancestor, 0};
+    if (ancestor >= swarm->particles)
+        walk.number = swarm->ancestors + swarm->system->outcomes[ancestor].first_birth;
+    return walk;
+}
+
+TEAM_FUNCTION Walk walk_on(const Swarm *swarm, Walk walk) {
+    uint32_t link = *traveller_at(swarm, walk.number).link;
+    bool is_too_long = link != NO_BIRTH && walk.members == FAMILY_BIRTHS_MAX;
+    if (is_too_long)
+        tally_fault(swarm->tally, FAULT_GAS_TOO_COARSE, 0);
+    Walk next = {link == NO_BIRTH || is_too_long ? NO_WORK : swarm->ancestors + link, walk.members + 1};
+    return next;
+}
+
+// Whether a species is moved by gas_carry.
+PORTABLE bool gas_carries(const Model *model, uint32_t species) {
+    return species != model->gas.electron && !model->species[species].is_fixed;
+}
+
+PORTABLE bool gas_carries_any(const Model *model) {
+    bool carries = false;
+    GPU_ROLLED
+    for (uint32_t species = 0; species < model->species_count; species++)
+        carries |= gas_carries(model, species);
+    return carries;
+}
+
+// Takes the particles that are no electrons to the step's end, in the families from `first` to `end`.
+TEAM_FUNCTION void gas_carry(Team team, const Swarm *swarm, uint32_t first, uint32_t end) {
+    const Model *model = swarm->model;
     Family family;
     memset(&family, 0, sizeof family); // a gas has no rules, so it makes no births and draws nothing
     family.model = model;
-    family.tally = tally;
-    family.field = field;
-    family.duration = duration;
-    Slot member = *slot;
-    *fate = travel(&family, &member.particle, time);
-    if (!motion_is_finite(particle_motion(&member.particle)))
-        tally_fault(tally, FAULT_NOT_FINITE, subject);
-    *slot = member;
-}
-
-TEAM_FUNCTION void gas_settle_family(const Swarm *swarm, uint32_t index, bool measures, Vector origin, Share *share,
-                                     double *sums) {
-    const Model *model = swarm->model;
-    const System *system = swarm->system;
-    bool is_particle = index < swarm->particles;
-    uint32_t next = is_particle ? index : swarm->ancestors + system->outcomes[index].first_birth;
-    for (uint32_t members = 0; members <= FAMILY_BIRTHS_MAX; members++) {
-        Traveller member = traveller_at(swarm, next);
-        const Particle *particle = &member.slot->particle;
-        uint32_t species = particle->species, link = *member.link;
-        if (species != model->gas.electron && !model->species[species].is_fixed)
-            gas_carry(model, swarm->tally, swarm_field(swarm, index), swarm->duration,
-                      is_particle ? system->slots[index].particle.id : RANDOM_SUBJECT_SOURCE + index - swarm->particles,
-                      member.slot, member.time, member.fate);
-        Fate fate = (Fate)*member.fate;
-        share_include(share, particle, fate, next == index);
-        if (species == model->gas.electron) {
-            sums[GAS_SUM_IONS] += members > 0 ? particle->weight : 0;
-            if (members > 0 && particle->weight > model->gas.greatest_weight)
-                tally_fault(swarm->tally, FAULT_PAIR_TOO_HEAVY, (uint64_t)fmin(ceil(particle->weight), 0x1p55));
-            sums[GAS_SUM_ANIONS] += fate == FATE_REMOVED ? particle->weight : 0;
-            if (measures && fate == FATE_ALIVE)
-                swarm_include(sums, particle, origin);
+    family.tally = swarm->tally;
+    family.duration = swarm->duration;
+    for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES) {
+        for (Walk walk = walk_start(swarm, i); walk.number != NO_WORK; walk = walk_on(swarm, walk)) {
+            Traveller member = traveller_at(swarm, walk.number);
+            if (!gas_carries(model, member.slot->particle.species))
+                continue;
+            Slot slot = *member.slot;
+            family.field = swarm_field(swarm, i);
+            *member.fate = travel(&family, &slot.particle, member.time);
+            if (!motion_is_finite(particle_motion(&slot.particle)))
+                tally_fault(swarm->tally, FAULT_NOT_FINITE, swarm_subject(swarm, i));
+            *member.slot = slot;
         }
-        if (link == NO_BIRTH)
-            return;
-        next = swarm->ancestors + link;
     }
-    tally_fault(swarm->tally, FAULT_GAS_TOO_COARSE, 0);
 }
 
-TEAM_FUNCTION void gas_settle_tile(Team team, const Swarm *swarm, const Tiling *tiling, uint32_t tile, bool measures,
-                                   Vector origin) {
-    Share share = {{{0, 0, 0}, 0}, 0, 0};
+TEAM_FUNCTION void gas_publish_sum(Team team, const Swarm *swarm, uint32_t tile, uint32_t which, double share) {
+    double total = group_count(share != 0) > 0 ? group_sum(share) : 0;
+    if (team.lane == 0)
+        swarm->system->gas_tile_sums[tile * GAS_SUMS + which] = total;
+}
+
+TEAM_FUNCTION void swarm_measure_tile(Team team, const Swarm *swarm, uint32_t tile, uint32_t first, uint32_t end) {
     double sums[GAS_SUMS] = {0};
-    uint32_t first = tile * tiling->width, end = tile_end(tiling, tile, tiling->items);
-    for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES)
-        gas_settle_family(swarm, i, measures, origin, &share, sums);
-    share_publish(team, swarm->system, swarm->tally, &share, tile, end - first);
-    GPU_UNROLLED
-    for (uint32_t i = 0; i < GAS_SUMS; i++) {
-        if (i >= GAS_SUM_COUNT && !measures)
-            break;
-        double total = group_sum(sums[i]);
-        if (team.lane == 0)
-            swarm->system->gas_tile_sums[tile * GAS_SUMS + i] = total;
+    Vector origin = swarm_origin(swarm);
+    for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES) {
+        for (Walk walk = walk_start(swarm, i); walk.number != NO_WORK; walk = walk_on(swarm, walk)) {
+            Traveller member = traveller_at(swarm, walk.number);
+            if (member.slot->particle.species == swarm->model->gas.electron && *member.fate == FATE_ALIVE)
+                swarm_include(sums, &member.slot->particle, origin);
+        }
     }
+    GPU_UNROLLED
+    for (uint32_t i = GAS_SUM_COUNT; i < GAS_SUMS; i++)
+        gas_publish_sum(team, swarm, tile, i, sums[i]);
+}
+
+TEAM_FUNCTION void gas_settle_tile(Team team, const Swarm *swarm, uint32_t tile, uint32_t first, uint32_t end) {
+    const Gas *gas = &swarm->model->gas;
+    Share share = {{{0, 0, 0}, 0}, 0, 0};
+    double ions = 0, anions = 0;
+    for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES) {
+        for (Walk walk = walk_start(swarm, i); walk.number != NO_WORK; walk = walk_on(swarm, walk)) {
+            Traveller member = traveller_at(swarm, walk.number);
+            const Particle *particle = &member.slot->particle;
+            Fate fate = (Fate)*member.fate;
+            double weight = particle->species == gas->electron ? particle->weight : 0;
+            share_include(&share, particle, fate, walk.number == i);
+            ions += walk.members > 0 ? weight : 0;
+            anions += fate == FATE_REMOVED ? weight : 0;
+            if (walk.members > 0 && weight > gas->greatest_weight)
+                tally_fault(swarm->tally, FAULT_PAIR_TOO_HEAVY, (uint64_t)fmin(ceil(weight), 0x1p55));
+        }
+    }
+    share_publish(team, swarm->system, swarm->tally, &share, tile, end - first);
+    gas_publish_sum(team, swarm, tile, GAS_SUM_IONS, ions);
+    gas_publish_sum(team, swarm, tile, GAS_SUM_ANIONS, anions);
 }
 
 // Leaves the system as move_tile would for every tile, short of a barrier. It writes only work space.
 TEAM_FUNCTION Halt gas_move(Team team, const Model *model, System *system, Tally *tally, const Ledger *ledger,
                             const Tiling *tiling, bool row_due) {
-    Swarm swarm = {model,
-                   system,
-                   tally,
-                   ledger->count,
-                   tiling->items,
-                   dice_make(model->seed, system->replica, ledger->step),
-                   ledger_duration(model, ledger)};
-    if (flights_run(team, &swarm, &system->gas_work, ledger->step) == HALT_FLYING)
+    Swarm swarm = swarm_make(model, system, ledger, tiling->items);
+    if (flights_run(team, swarm, ledger->step) == HALT_FLYING)
         return HALT_FLYING;
     team_fall_in(team);
     uint64_t births_max = (uint64_t)tiling->items * STEP_BIRTHS_PER_ANCESTOR + STEP_BIRTHS_LEAST_MAX;
@@ -120,30 +155,34 @@ TEAM_FUNCTION Halt gas_move(Team team, const Model *model, System *system, Tally
     if (tally->born > system->room.births)
         return HALT_NONE; // and the step will be judged to lack room
 
-    // The first slot is near the swarm, and the same for every thread.
     bool measures = gas_measures_swarm(model, ledger->step);
-    Vector origin = measures && ledger->count > 0 ? vector_load(system->slots->particle.position) : vector(0, 0, 0);
     if (team_leads(team)) {
         uint64_t collisions = system->gas.collisions + system->gas_work.collisions;
         uint64_t beyond = system->gas.beyond_tables + system->gas_work.beyond_tables;
         if (beyond > BEYOND_TABLES_FEW + collisions / BEYOND_TABLES_ONE_IN)
             tally_fault(tally, FAULT_BEYOND_TABLES, 0);
         if (measures)
-            system->swarm_rows[ledger->step % SWARM_ROWS].origin = origin;
+            system->swarm_rows[ledger->step % SWARM_ROWS].origin = swarm_origin(&swarm);
     }
+    bool carries = gas_carries_any(model);
     for (uint32_t tile = tiling->first; tile < tiling->end; tile++) {
+        uint32_t first = tile * tiling->width, end = tile_end(tiling, tile, tiling->items);
         if (row_due)
             measure_tile(team, model, system, tiling, tile, ledger->count);
-        gas_settle_tile(team, &swarm, tiling, tile, measures, origin);
+        if (carries)
+            gas_carry(team, &swarm, first, end);
+        gas_settle_tile(team, &swarm, tile, first, end);
+        if (measures)
+            swarm_measure_tile(team, &swarm, tile, first, end);
     }
     return HALT_NONE;
 }
 
-// The gas's part of a step that commits. Each sum is one group's.
+// The gas's part of a step that commits. Each sum is one group's, from the first on, since the last have the series'.
 TEAM_FUNCTION void gas_commit(Team team, const Model *model, System *system, const Ledger *ledger,
                               const Tiling *tiling) {
     uint32_t sums = gas_measures_swarm(model, ledger->step) ? GAS_SUMS : GAS_SUM_COUNT;
-    for (uint32_t i = team.groups - 1 - team.group; i < sums; i += team.groups) {
+    for (uint32_t i = team.group; i < sums; i += team.groups) {
         double total = tiles_sum(team, tiling, system->gas_tile_sums + i, GAS_SUMS);
         if (team.lane == 0 && sums == GAS_SUMS)
             system->swarm_rows[ledger->step % SWARM_ROWS].sums[i] = total;

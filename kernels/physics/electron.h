@@ -123,7 +123,8 @@ PORTABLE FlightPlan electron_plan(const Electron *electron, const Gas *gas, uint
     int32_t row = 2 * gas_cell(energy, GAS_BAND_BITS) + (int32_t)(single_bits(along) >> 31);
     GasBand bound = {gas->bands[row].half_life, gas->bands[row].ceiling};
     float free_time = single_halvings(word) * bound.half_life, left = electron->left - electron->elapsed;
-    float longest = electron_time_below(electron, gas, form, energy, along, bound.ceiling);
+    float longest = electron_time_below(electron, gas, form, energy, single_signed(along, single_bits(bound.ceiling)),
+                                        fabsf(bound.ceiling));
     if (form & FORM_MAGNETIC)
         longest = single_min(longest, gas->longest_flight);
     longest = single_min(longest, left);
@@ -202,11 +203,14 @@ PORTABLE uint32_t electron_trial(Electron *electron, const Gas *gas, uint32_t fo
 }
 
 // Finishes an inelastic collision. If the threshold lies in the electron's bin and above its energy, that was elastic.
-PORTABLE uint32_t electron_lose_energy(Float3 *velocity, const Gas *gas, Impact impact, CollisionCount *count) {
-    const GasComponent *component = &gas->components[(uint32_t)impact.cell / GAS_BINS];
+PORTABLE uint32_t electron_lose_energy(Float3 *velocity, const Gas *gas, uint32_t form, Impact impact,
+                                       CollisionCount *count) {
+    uint32_t index = form & FORM_MIXTURE ? (uint32_t)impact.cell / GAS_BINS : 0,
+             bin = (uint32_t)impact.cell - index * GAS_BINS;
+    const GasComponent *component = &gas->components[index];
     // The word has picked the component and a sign. Times the golden ratio, it is even over what those leave of it.
     uint32_t columns = component->process_count, own = (uint32_t)((uint64_t)(impact.word * 0x9e3779b9) * columns >> 32);
-    uint32_t first = component->first_process * GAS_BINS + (uint32_t)impact.cell % GAS_BINS * columns;
+    uint32_t first = component->first_process * GAS_BINS + bin * columns;
     uint32_t chosen = component->first_process + gas_choose(gas->process_columns, (int32_t)first, own, impact.draw);
     GasProcess process = gas->processes[chosen];
     float energy = float3_add_dot(ELECTRON_ENERGY_FLOOR, *velocity, *velocity);

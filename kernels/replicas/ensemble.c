@@ -11,10 +11,12 @@ static uint64_t rows_horizon_after(const Model *model, uint64_t step) {
 void ensemble_open(Engine *engine, const Particle *file_rows) {
     Ensemble *ensemble = engine->ensemble = g_new0(Ensemble, 1);
     ensemble->count = engine->job->replicas;
-    ensemble->replicas = g_array_new(false, false, sizeof(Replica));
+    ensemble->replicas = g_array_sized_new(false, false, sizeof(Replica), ensemble->count);
+    advise_huge_pages(ensemble->replicas->data, ensemble->count * sizeof(Replica));
     ensemble->file_rows = file_rows;
     merged_init(&ensemble->merged, &engine->model);
     ensemble->horizon = (Horizon){output_next(0, engine->model.snapshot_every), rows_horizon_after(&engine->model, 0)};
+    ensemble->fleet.fleet.table.places = MERGE_TABLE_PLACES_LEAST;
     ensemble->fleet.tickets = g_array_new(false, false, sizeof(Ticket));
     ensemble->solo = NO_REPLICA;
     ensemble->solo_last_row = g_new(double, row_columns(&engine->model));
@@ -24,7 +26,7 @@ void ensemble_close(Engine *engine) {
     Ensemble *ensemble = engine->ensemble;
     fleet_release(engine);
     for (uint32_t i = 0; i < ensemble->replicas->len; i++) {
-        g_free(ensemble_replica(ensemble, i)->parcel);
+        replica_keep_parcel(ensemble_replica(ensemble, i), NULL, NULL);
         g_clear_pointer(&ensemble_replica(ensemble, i)->absorbed, g_array_unref);
     }
     g_array_unref(ensemble->replicas);
@@ -53,10 +55,18 @@ void ensemble_weigh(Engine *engine, Replica *replica) {
     replica->bytes = bytes;
 }
 
-static bool check_host_memory(const Ensemble *ensemble, GError **error) {
-    if (ensemble->bytes <= host_memory() / 2)
+static bool check_host_memory(const Engine *engine, GError **error) {
+    const Ensemble *ensemble = engine->ensemble;
+    uint64_t row_bytes = (uint64_t)g_tree_nnodes(ensemble->merged.pending) * merged_step_bytes(&engine->model);
+    if (ensemble->bytes + row_bytes <= host_memory() / 2)
         return true;
-    g_autofree char *size = g_format_size(ensemble->bytes);
+    g_autofree char *size = g_format_size(ensemble->bytes + row_bytes);
+    if (row_bytes > ensemble->bytes)
+        return refuse(
+            error, NBODY_ERROR_FAILED,
+            "the replicas hold %s, mostly rows of the series that wait to be added up, which is over half of "
+            "the host's memory: raise output.series_every, or population.limit if replicas have stopped there",
+            size);
     return refuse(error, NBODY_ERROR_FAILED,
                   "the first %u replicas hold %s of particles, which is over half of the host's memory: use fewer "
                   "replicas, or set population.limit with at_limit: resample",
@@ -181,5 +191,5 @@ bool ensemble_work(Engine *engine, double seconds, uint64_t max_steps, const Eng
     else
         worked = end_sweep(engine, host, error);
     ensemble_release_absorbed(engine);
-    return worked && (engine->reason || check_host_memory(ensemble, error));
+    return worked && (engine->reason || check_host_memory(engine, error));
 }

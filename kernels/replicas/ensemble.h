@@ -7,6 +7,7 @@
 typedef struct {
     ReplicaHead head;   // the latest that is known; while the replica is on the device, its parcel is older
     ParcelUnit *parcel; // with no absorbed rows; NULL until it first comes back
+    void *box;          // the GRcBox that the parcel lies in, perhaps among others
     GArray *absorbed;   // rows that wait for the replicas before this one to end, or NULL
     TreeChecks tree;
     uint64_t bytes; // of its particles, when it was last weighed
@@ -24,6 +25,8 @@ typedef struct {
     ExactSum sums[]; // merge_columns
 } MergedStep;
 
+enum { TICKETS_MOST = 1 << 17, UPLOAD_BYTES = 1 << 20 };
+
 typedef struct {
     Fleet fleet;
     char *block; // of device memory, which holds all of it; NULL until it is needed
@@ -31,6 +34,10 @@ typedef struct {
     Room room, wanted;
     GArray *tickets; // the device's, of which the first `taken` are
     uint32_t taken, aboard;
+    uint32_t ticketed;  // replicas up to this one may have a ticket before they have a Replica
+    ReplicaHead *heads; // a copy of Fleet.aboard
+    ParcelUnit *landed; // a copy of the outbox, which is unpacked during the next launch
+    size_t landed_units;
     bool has_sums;  // its table may
     bool is_closed; // the memory is needed for a large replica
 } FleetHost;
@@ -53,6 +60,10 @@ struct Ensemble {
     uint32_t first_running; // all before it have ended, and their absorbed rows are out
 };
 
+static inline size_t merged_step_bytes(const Model *model) {
+    return sizeof(MergedStep) + merge_columns(model) * sizeof(ExactSum);
+}
+
 static inline Replica *ensemble_replica(const Ensemble *ensemble, uint32_t index) {
     return &g_array_index(ensemble->replicas, Replica, index);
 }
@@ -72,12 +83,24 @@ void ensemble_weigh(Engine *engine, Replica *replica);
 void replica_keep_absorbed(Replica *replica, const Absorbed *rows, uint32_t count);
 
 // fleet.c
-uint32_t fleet_capacity(const Engine *engine); // particles of a replica
-uint32_t fleet_most(const Engine *engine);     // particles of a replica that it is worth running there now; 0 if none
+uint32_t fleet_most(const Engine *engine); // particles of a replica that it is worth running there now; 0 if none
 bool fleet_is_busy(const FleetHost *host);
 bool fleet_run(Engine *engine, double seconds, uint64_t max_steps, GError **error); // one launch
 bool fleet_settle(Engine *engine, GError **error); // brings all its replicas and sums to the host
-void fleet_release(Engine *engine);                // after fleet_settle, or with the engine
+
+// berths.c
+uint32_t fleet_capacity(const Engine *engine); // particles of a replica
+bool fleet_ask_room(Engine *engine, Room wanted);
+bool fleet_make_room(Engine *engine, GError **error); // opens the fleet, or gives it the room that was asked for
+bool fleet_empty_table(Engine *engine, uint32_t places, GError **error);
+void fleet_release(Engine *engine); // after fleet_settle, or with the engine
+
+// parcels.c
+void advise_huge_pages(char *memory, size_t bytes);
+ParcelUnit *parcel_box_new(size_t bytes);                                  // a GRcBox, not set
+void replica_keep_parcel(Replica *replica, ParcelUnit *parcel, void *box); // takes a reference; both may be NULL
+void fleet_take_landed(Engine *engine);
+bool fleet_upload_inbox(Engine *engine, GError **error); // with the parcels of its tickets
 
 // solo.c
 bool solo_load(Engine *engine, uint32_t index, GError **error); // into the engine's system, for a look

@@ -21,7 +21,7 @@ void merged_clear(Merged *merged) {
 ExactSum *merged_at(Merged *merged, const Model *model, uint64_t step) {
     MergedStep *entry = g_tree_lookup(merged->pending, &step);
     if (!entry) {
-        entry = g_malloc0(sizeof *entry + merge_columns(model) * sizeof(ExactSum));
+        entry = g_malloc0(merged_step_bytes(model));
         entry->step = step;
         g_tree_insert(merged->pending, &entry->step, entry);
     }

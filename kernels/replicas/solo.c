@@ -32,8 +32,10 @@ bool solo_park(Engine *engine, GError **error) {
     if (ensemble->solo == NO_REPLICA)
         return true;
     Replica *replica = ensemble_replica(ensemble, ensemble->solo);
-    g_free(replica->parcel);
-    replica->parcel = g_new0(ParcelUnit, parcel_units(model, system->ledger.count, 0));
+    size_t bytes = parcel_units(model, system->ledger.count, 0) * sizeof(ParcelUnit);
+    ParcelUnit *box = parcel_box_new(bytes);
+    memset(box, 0, parcel_fixed_units(model) * sizeof(ParcelUnit));
+    replica_keep_parcel(replica, box, box);
     replica->head = replica_head_of(system);
     replica->tree = engine->tree.checks;
     Parcel parcel = replica_parcel(engine, replica);

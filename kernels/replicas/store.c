@@ -11,10 +11,6 @@ typedef struct {
     uint32_t has_parcel, absorbed_rows;
 } ReplicaPreface;
 
-static size_t step_bytes(const Model *model) {
-    return sizeof(MergedStep) + merge_columns(model) * sizeof(ExactSum);
-}
-
 bool ensemble_save(const Engine *engine, EngineWrite write, void *context, GError **error) {
     const Ensemble *ensemble = engine->ensemble;
     const Model *model = &engine->model;
@@ -24,7 +20,7 @@ bool ensemble_save(const Engine *engine, EngineWrite write, void *context, GErro
                    write(context, merged->totals, row_columns(model) * sizeof(ExactSum), error) &&
                    write(context, merged->induced, model->species_count * sizeof(double), error);
     for (GTreeNode *node = g_tree_node_first(merged->pending); node && written; node = g_tree_node_next(node))
-        written = write(context, g_tree_node_value(node), step_bytes(model), error);
+        written = write(context, g_tree_node_value(node), merged_step_bytes(model), error);
     for (uint32_t i = 0; i < preface.replicas && written; i++) {
         const Replica *replica = ensemble_replica(ensemble, i);
         ReplicaPreface own = {replica->tree, replica->parcel != NULL, replica->absorbed ? replica->absorbed->len : 0};
@@ -52,7 +48,8 @@ static bool read_parcel(Engine *engine, Replica *replica, EngineRead read, void 
     if (!checkpoint_read_array(units, parcel_units(model, head.ledger.count, 0), read, context, error))
         return false;
     replica->head = head;
-    replica->parcel = g_memdup2(units->data, (size_t)units->len * sizeof(ParcelUnit));
+    ParcelUnit *box = g_rc_box_dup((size_t)units->len * sizeof(ParcelUnit), (void *)units->data);
+    replica_keep_parcel(replica, box, box);
     Parcel parcel = replica_parcel(engine, replica);
     if (!(parcel.last_row[COLUMN_STEP] >= 0 && parcel.last_row[COLUMN_STEP] <= (double)head.ledger.step))
         return checkpoint_refuse_damaged(error);
@@ -71,9 +68,9 @@ bool ensemble_load(Engine *engine, EngineRead read, void *context, GError **erro
     if (preface.replicas > ensemble->count || (model->snapshot_every == 0 && preface.horizon.snapshot != UINT64_MAX))
         return checkpoint_refuse_damaged(error);
     ensemble->horizon = preface.horizon;
-    g_autofree MergedStep *step = g_malloc(step_bytes(model));
+    g_autofree MergedStep *step = g_malloc(merged_step_bytes(model));
     for (uint32_t i = 0; i < preface.steps; i++) {
-        if (!read(context, step, step_bytes(model), error))
+        if (!read(context, step, merged_step_bytes(model), error))
             return false;
         merged_add(merged, model, step->step, step->sums);
     }

@@ -64,8 +64,11 @@ TEAM_RARE_FUNCTION bool berth_leave(Team team, const Model *model, const Fleet *
     uint32_t count = system->ledger.count, absorbed = system->ledger.absorbed_rows;
     uint32_t units = (uint32_t)parcel_units(model, count, absorbed);
     uint64_t place = berth_agree(team, berth, team_leads(team) ? shared_add(&fleet->counters->outbox_asked, units) : 0);
-    if (place + units > fleet->box_units)
+    if (place + units > fleet->outbox_units) {
+        if (team_leads(team))
+            shared_add(&fleet->counters->calls_host, 1);
         return false;
+    }
     Parcel parcel = parcel_at(model, fleet->outbox + place, count);
     berth_copy(team, parcel.slots, system->slots, count * sizeof(Slot));
     berth_copy(team, parcel.absorbed, system->absorbed, absorbed * sizeof(Absorbed));
@@ -81,17 +84,29 @@ TEAM_RARE_FUNCTION bool berth_leave(Team team, const Model *model, const Fleet *
         head.is_unpopulated = berth->is_unpopulated;
         *parcel.head = head;
         shared_max(&fleet->counters->outbox_filled, place + units);
+        if (head.halt == HALT_ROOM &&
+            (head.wanted.slots > system->room.slots || head.wanted.births > system->room.births))
+            shared_add(&fleet->counters->calls_host, 1);
         berth->is_occupied = false;
     }
     team_sync(team);
     return true;
 }
 
+TEAM_FUNCTION uint32_t berth_swarm_rows(const Model *model, const Berth *berth) {
+    return model->measures_swarm ? (uint32_t)(berth->system.ledger.step - berth->swarm_from) : 0;
+}
+
+// Until its rows have to be merged.
+TEAM_FUNCTION uint32_t berth_steps_free(const Model *model, const Berth *berth) {
+    return count_min(BERTH_ROWS - berth->system.ledger.series_rows, BERTH_STEPS - berth_swarm_rows(model, berth));
+}
+
 // Gives false if the table is full. The same call then carries on in a later launch.
 TEAM_RARE_FUNCTION bool berth_merge(Team team, const Model *model, const Fleet *fleet, Berth *berth) {
     System *system = &berth->system;
-    uint32_t rows = system->ledger.series_rows, columns = row_columns(model), left = 0;
-    uint32_t swarm_rows = model->measures_swarm ? (uint32_t)(system->ledger.step - berth->swarm_from) : 0;
+    uint32_t rows = system->ledger.series_rows, swarm_rows = berth_swarm_rows(model, berth);
+    uint32_t columns = row_columns(model), left = 0;
     if (rows == 1 && swarm_rows == 0)
         return true;
     for (uint32_t i = team.lane; team.group == 0 && i < rows + swarm_rows; i += GROUP_LANES) {
@@ -108,8 +123,10 @@ TEAM_RARE_FUNCTION bool berth_merge(Team team, const Model *model, const Fleet *
         left += sums == NULL;
     }
     if (berth_agree(team, berth, group_count(left)) > 0) {
-        if (team_leads(team))
+        if (team_leads(team)) {
             shared_add(&fleet->counters->table_is_full, 1);
+            shared_add(&fleet->counters->calls_host, 1);
+        }
         return false;
     }
     for (uint32_t i = team_rank(team); i < columns; i += team_size(team))
@@ -153,15 +170,17 @@ TEAM_RARE_FUNCTION void berth_resample(Team team, const Model *model, System *sy
     operation_resample(team, model, system);
 }
 
+// `in_gas` is a constant, as for operation_step. So may `has_forces` be.
 TEAM_FUNCTION void berth_step(Team team, const Model *model, const Fleet *fleet, Berth *berth, uint32_t steps,
-                              bool in_gas) {
+                              bool has_forces, bool in_gas) {
     System *system = &berth->system;
-    uint64_t first = system->ledger.step, stride = ledger_stride(model, &system->ledger), start = team_clock();
     Order order;
     memset(&order, 0, sizeof order);
     order.most = count_min(count_min(2 * system->ledger.count + 64, fleet->most), model->resample_above);
     order.last_step = batch_last_step(model, &system->ledger, steps, fleet->horizon.rows);
-    order.sums_forces = model->law != LAW_NONE;
+    // Once only ions that are held in place are left, no force has any effect.
+    bool is_frozen = in_gas && system->ledger.coasting && !model->has_far_images && !gas_carries_any(model);
+    order.sums_forces = has_forces && !is_frozen;
     order.duration = ledger_duration(model, &system->ledger);
     if (order.sums_forces)
         operation_probe(team, model, system, &order);
@@ -172,8 +191,6 @@ TEAM_FUNCTION void berth_step(Team team, const Model *model, const Fleet *fleet,
         berth_resample(team, model, system);
     if (!team_leads(team))
         return;
-    float each = (float)(team_clock() - start) * (float)stride / fmaxf((float)(system->ledger.step - first), 1);
-    berth->chunk = (uint32_t)fminf(1 + CHUNK_NANOSECONDS / (each + 1), BERTH_STEPS);
     if (system->halt == HALT_LIMIT && fleet->stops_at_limit)
         system->ending.stopped_at = model->limit;
     else if (system->halt != HALT_BATCH && system->halt != HALT_FLYING)
@@ -182,31 +199,74 @@ TEAM_FUNCTION void berth_step(Team team, const Model *model, const Fleet *fleet,
         system->halt = HALT_NONE;
 }
 
-// `in_gas` is a constant, as for operation_step.
-TEAM_FUNCTION void berth_work(Team team, const Model *model, const Fleet *fleet, Berth *berth, bool in_gas) {
+TEAM_FUNCTION bool berth_must_leave(const Fleet *fleet, const Berth *berth) {
+    return berth->is_leaving || fleet->evicts || berth->system.ledger.count > fleet->most;
+}
+
+TEAM_FUNCTION ReplicaTurn berth_turn(const Model *model, const Fleet *fleet, const Berth *berth) {
     const System *system = &berth->system;
-    uint64_t deadline = team_clock() + fleet->nanoseconds, steps_left = fleet->max_steps;
+    return replica_turn(model, &system->ledger, &system->ending, system->potential_step, fleet->horizon);
+}
+
+// Whether it can step as it is.
+TEAM_FUNCTION bool berth_is_ready(const Model *model, const Fleet *fleet, const Berth *berth) {
+    return berth->is_occupied && !berth_must_leave(fleet, berth) && berth_steps_free(model, berth) > 0 &&
+           berth_turn(model, fleet, berth) == TURN_STEP;
+}
+
+// Does all that comes before the berth's next step. Gives false if it has no more to do in this launch.
+TEAM_FUNCTION bool berth_tend(Team team, const Model *model, const Fleet *fleet, Berth *berth, uint64_t deadline) {
     while (true) {
-        bool is_late = berth_agree(team, berth, steps_left == 0 || team_clock() > deadline);
+        bool is_late = berth_agree(team, berth, team_clock() > deadline);
         if (!berth->is_occupied && (is_late || fleet->evicts || !berth_board(team, model, fleet, berth)))
-            return;
-        if (!berth_merge(team, model, fleet, berth))
-            return;
-        if (berth->is_leaving || fleet->evicts || system->ledger.count > fleet->most) {
-            if (!berth_leave(team, model, fleet, berth))
-                return;
+            return false;
+        bool leaves = berth_must_leave(fleet, berth);
+        if ((leaves || berth_steps_free(model, berth) == 0) && !berth_merge(team, model, fleet, berth)) {
+            if (team_leads(team))
+                berth->is_leaving = leaves; // whatever the next launch says, since its rows are half merged
+            return false;
+        }
+        if (leaves ? !berth_leave(team, model, fleet, berth) : is_late)
+            return false;
+        if (leaves)
             continue;
-        }
-        if (is_late)
-            return;
-        ReplicaTurn turn =
-            replica_turn(model, &system->ledger, &system->ending, system->potential_step, fleet->horizon);
-        uint32_t steps = steps_left < berth->chunk ? (uint32_t)steps_left : berth->chunk;
-        if (turn == TURN_STEP) {
-            berth_step(team, model, fleet, berth, steps, in_gas);
-            steps_left -= steps;
-        } else {
-            berth_attend(team, model, berth, turn);
-        }
+        ReplicaTurn turn = berth_turn(model, fleet, berth);
+        if (turn == TURN_STEP)
+            return true;
+        berth_attend(team, model, berth, turn);
     }
+}
+
+// The launch's deadline as one thread sees it now: 0 if the launch has to end for another reason.
+TEAM_FUNCTION uint64_t fleet_deadline(const Fleet *fleet, uint64_t start, uint64_t steps) {
+    return steps >= fleet->max_steps || shared_add(&fleet->counters->calls_host, 0) > 0 ? 0
+                                                                                        : start + fleet->nanoseconds;
+}
+
+// For one thread, as the launch ends.
+TEAM_FUNCTION void fleet_report(const Fleet *fleet, const Berth *berth) {
+    if (berth->is_occupied)
+        fleet->aboard[shared_add(&fleet->counters->aboard, 1)] = replica_head_of(&berth->system);
+}
+
+// A launch of a berth that has a team to itself. `berth` is a copy in quick memory.
+TEAM_FUNCTION void berth_work(Team team, const Model *model, const Fleet *fleet, uint32_t index, Berth *berth,
+                              bool in_gas) {
+    const Ledger *ledger = &berth->system.ledger;
+    berth_copy(team, berth, &fleet->berths[index], sizeof *berth);
+    uint64_t start = team_clock(), taken = 0;
+    while (berth_tend(team, model, fleet, berth, team_leads(team) ? fleet_deadline(fleet, start, taken) : 0)) {
+        uint32_t steps = count_min(berth->chunk, berth_steps_free(model, berth));
+        steps = fleet->max_steps - taken < steps ? (uint32_t)(fleet->max_steps - taken) : steps;
+        uint64_t first = ledger->step, stride = ledger_stride(model, ledger), before = team_clock();
+        berth_step(team, model, fleet, berth, steps, model->law != LAW_NONE, in_gas);
+        taken += steps;
+        float each = (float)(team_clock() - before) * (float)stride / fmaxf((float)(ledger->step - first), 1);
+        if (team_leads(team))
+            berth->chunk = (uint32_t)fminf(1 + CHUNK_NANOSECONDS / (each + 1), BERTH_STEPS);
+    }
+    team_sync(team);
+    berth_copy(team, &fleet->berths[index], berth, sizeof *berth);
+    if (team_leads(team))
+        fleet_report(fleet, berth);
 }

@@ -104,6 +104,22 @@ TEAM_FUNCTION Census census_add(Census a, Census b) {
     return sum;
 }
 
+// Over the first `count` tiles.
+TEAM_FUNCTION Census census_of_tiles(Team team, const System *system, uint32_t count) {
+    enum { AT_ONCE = 16 }; // loads in flight
+    Census mine = {0, 0, 0};
+    uint32_t tile = team.lane;
+    for (; tile + (AT_ONCE - 1) * GROUP_LANES < count; tile += AT_ONCE * GROUP_LANES) {
+        GPU_UNROLLED
+        for (uint32_t i = 0; i < AT_ONCE; i++)
+            mine = census_add(mine, system->tile_tallies[tile + i * GROUP_LANES].census);
+    }
+    for (; tile < count; tile += GROUP_LANES)
+        mine = census_add(mine, system->tile_tallies[tile].census);
+    Census total = {group_count(mine.survivors), group_count(mine.born), group_count(mine.born_alive)};
+    return total;
+}
+
 // Commits this group's tiles. Each group counts the tiles before its own for itself, which saves a barrier.
 TEAM_FUNCTION void commit_tiles(Team team, const Model *model, System *system, const Ledger *ledger,
                                 const Verdict *verdict, const Tiling *tiling) {
@@ -118,13 +134,10 @@ TEAM_FUNCTION void commit_tiles(Team team, const Model *model, System *system, c
         return;
     }
 
-    Census mine = {0, 0, 0};
-    for (uint32_t tile = team.lane; tile < tiling->first; tile += GROUP_LANES)
-        mine = census_add(mine, system->tile_tallies[tile].census);
-    Census passed = {group_count(mine.survivors), group_count(mine.born), group_count(mine.born_alive)};
+    Census passed = census_of_tiles(team, system, tiling->first);
     for (uint32_t base = first; base < end; base += GROUP_LANES) {
         Outcome outcome;
-        outcome.time = 0;
+        memset(&outcome, 0, sizeof outcome); // or a GPU would keep it from turn to turn
         outcome.first_birth = NO_BIRTH;
         outcome.fate = FATE_NONE;
         if (base + team.lane < end) {

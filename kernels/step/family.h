@@ -13,6 +13,7 @@ typedef struct {
     Random random;
     Vector field;         // the solver's, at the ancestor: all of the family feel it
     double duration;      // of the step
+    bool has_rules;       // false if the caller knows that there are none, so that their code is left out
     uint32_t first, last; // the list of births
     uint32_t traveller;   // the birth that is moving, or NO_BIRTH for the ancestor
 } Family;
@@ -26,6 +27,7 @@ TEAM_FUNCTION Family family_make(const Model *model, const System *system, Tally
     family.tally = tally;
     family.field = field;
     family.duration = model->step;
+    family.has_rules = true;
     family.first = family.last = family.traveller = NO_BIRTH;
     return family;
 }

@@ -1,6 +1,6 @@
-// Many small replicas in one launch. Each berth is a system with a small team of its own. It takes a ticket, runs that
-// replica until it ends, has to wait or outgrows the berth, leaves it in the outbox, and takes the next ticket.
-// A replica that is under way when the launch ends stays aboard for the next.
+// Many small replicas in one launch. Each berth is a system, run by a small team of its own or by a crew. It takes a
+// ticket, runs that replica until it ends, has to wait or outgrows the berth, leaves it in the outbox, and takes the
+// next. A replica that is under way when the launch ends stays aboard for the next.
 #pragma once
 
 #include "kernels/step/merge.h"
@@ -28,18 +28,26 @@ typedef struct {
 typedef struct {
     uint32_t tickets_taken, outbox_asked; // either may count past what there is
     uint64_t outbox_filled;
+    uint32_t aboard; // replicas, as the launch ends
     uint32_t table_is_full;
+    uint32_t calls_host; // above 0 if the launch should end soon: to empty the table or the outbox, or to make room
 } FleetCounters;
+
+// Whether the berths can be run by crews (kernels/step/crew.h).
+PORTABLE bool model_suits_crews(const Model *model) {
+    return model->law == LAW_NONE && (model->gas.component_count == 0 || model->source_count == 0);
+}
 
 // The arguments of a launch. All pointers are to the back end's memory.
 typedef struct {
     Berth *berths;
     uint32_t berth_count, busy; // `busy` of them will have work
     FleetCounters *counters;
+    ReplicaHead *aboard; // of those replicas, in any order
     const Ticket *tickets;
     uint32_t ticket_count;
     ParcelUnit *inbox, *outbox;
-    uint32_t box_units; // of each
+    uint32_t inbox_units, outbox_units;
     MergeTable table;
 
     // How a replica starts: these slots, of which the shapes then fill their own.

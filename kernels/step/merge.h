@@ -81,22 +81,27 @@ TEAM_FUNCTION void merge_swarm_row(const Model *model, ExactSum *sums, const Swa
     }
 }
 
-// The sums of some steps, hashed, in the back end's memory. The host empties it when it is full.
-enum { MERGE_TABLE_STEPS = 4096, MERGE_TABLE_PROBES = 64 };
+// The sums of some steps, hashed, in the back end's memory. The host empties it when it is full. It starts
+// small, so that a small job has little to clear and to read.
+enum { MERGE_TABLE_PLACES_LEAST = 256, MERGE_TABLE_PLACES_MOST = 4096, MERGE_TABLE_PROBES = 64 };
 
 typedef struct {
-    uint64_t *keys; // a step plus 1, or 0 for a free place
-    ExactSum *sums; // merge_columns for each place
+    uint32_t places; // a power of two
+    uint64_t *keys;  // a step plus 1, or 0 for a free place. After them come merge_columns sums for each place
 } MergeTable;
+
+PORTABLE ExactSum *merge_table_sums(const Model *model, MergeTable table, uint32_t place) {
+    return (ExactSum *)(table.keys + table.places) + (size_t)place * merge_columns(model);
+}
 
 // NULL if there is no room for the step.
 TEAM_FUNCTION ExactSum *merge_table_claim(const Model *model, MergeTable table, uint64_t step) {
     uint32_t start = (uint32_t)(step * UINT64_C(0x9e3779b97f4a7c15) >> 52);
     for (uint32_t probe = 0; probe < MERGE_TABLE_PROBES; probe++) {
-        uint32_t place = (start + probe) % MERGE_TABLE_STEPS;
+        uint32_t place = (start + probe) & (table.places - 1);
         uint64_t key = shared_claim(&table.keys[place], step + 1);
         if (key == 0 || key == step + 1)
-            return table.sums + (size_t)place * merge_columns(model);
+            return merge_table_sums(model, table, place);
     }
     return NULL;
 }

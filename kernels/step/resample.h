@@ -23,7 +23,22 @@ TEAM_FUNCTION double *comb_tile_sums(const System *system, const Tiling *tiling,
     return system->tile_sums + (size_t)species * tiling->count;
 }
 
-// Sums over each species, and leaves for each tile the sum over the tiles before it.
+// One group replaces each number by the sum of those before it, and gives the total. A lane takes a run of them.
+TEAM_FUNCTION double comb_scan(Team team, double *values, uint32_t count) {
+    uint32_t each = divide_up(count, GROUP_LANES), first = team.lane * each, end = count_min(first + each, count);
+    double own = 0, total;
+    for (uint32_t i = first; i < end; i++)
+        own += values[i];
+    double passed = group_scan_real(own, &total);
+    for (uint32_t i = first; i < end; i++) {
+        double value = values[i];
+        values[i] = passed;
+        passed += value;
+    }
+    return total;
+}
+
+// Sums over each species. Of lengths, it leaves for each tile the sum over the tiles before it.
 TEAM_FUNCTION void comb_sum(Team team, const Model *model, const System *system, const Tiling *tiling, CombSum what) {
     for (uint32_t tile = tiling->first; tile < tiling->end; tile++) {
         for (uint32_t species = 0; species < model->species_count; species++) {
@@ -43,17 +58,11 @@ TEAM_FUNCTION void comb_sum(Team team, const Model *model, const System *system,
     }
     team_sync(team);
     for (uint32_t species = team.group; species < model->species_count; species += team.groups) {
-        double *sums = comb_tile_sums(system, tiling, species), passed = 0;
-        for (uint32_t base = 0; base < tiling->count; base += GROUP_LANES) {
-            uint32_t tile = base + team.lane;
-            double total, below = group_scan_real(tile < tiling->count ? sums[tile] : 0, &total);
-            if (tile < tiling->count)
-                sums[tile] = passed + below;
-            passed += total;
-        }
+        double *sums = comb_tile_sums(system, tiling, species);
+        double total = what == COMB_LENGTHS ? comb_scan(team, sums, tiling->count) : tiles_sum(team, tiling, sums, 1);
         Comb *comb = &system->combs[species];
         if (team.lane == 0)
-            *(what == COMB_COUNT ? &comb->count : what == COMB_WEIGHT ? &comb->weight : &comb->length) = passed;
+            *(what == COMB_COUNT ? &comb->count : what == COMB_WEIGHT ? &comb->weight : &comb->length) = total;
     }
     team_sync(team);
 }

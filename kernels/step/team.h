@@ -3,6 +3,7 @@
 //
 // Each back end supplies, for `Team team` with its members `group`, `groups` and `lane`:
 //   team_sync(team)               a barrier after which all that was written is seen
+//   team_of_group(team)           this thread's group, as a team by itself
 //   group_sum(double)             over the lanes, in a fixed order; every lane gets the total
 //   group_max(double)             the greatest over the lanes
 //   group_count(uint32_t)         the same for counts

@@ -31,7 +31,8 @@ TEAM_FUNCTION Fate travel(Family *family, Particle *particle, double *time) {
         push.magnetic = false;
         flight.start.velocity = particle_drift(model, particle, family->field);
     }
-    double trial_rate = rules_trial_rate(family, species, flight.start, &push, family->duration - *time);
+    double trial_rate =
+        family->has_rules ? rules_trial_rate(family, species, flight.start, &push, family->duration - *time) : 0;
     double trial = trial_rate > 0 ? *time + random_exponential(&family->random) / trial_rate : INFINITY;
 
     for (int bounces = 0;; bounces++) {
@@ -39,7 +40,7 @@ TEAM_FUNCTION Fate travel(Family *family, Particle *particle, double *time) {
         flight.end = motion_leapfrog(flight.start, &push, flight.duration);
         Crossing crossing = walls_first_crossing(&model->walls, &flight, bounces == BOUNCES_MAX);
 
-        while (trial < *time + crossing.time) {
+        while (family->has_rules && trial < *time + crossing.time) {
             Motion motion = motion_leapfrog(flight.start, &push, trial - *time);
             const Rule *rule = rules_try(family, species, trial_rate, vector_length(motion.velocity));
             if (rule && rule_fire(family, rule, particle, motion, trial)) {

@@ -36,8 +36,9 @@ uint32_t engine_tree_fewest(const Engine *engine) {
     if (engine->model.law == LAW_NONE || interaction->solver == NBODY__INTERACTION__SOLVER__DIRECT ||
         interaction->tolerance < TREE_LEAST_TOLERANCE)
         return UINT32_MAX;
+    // Replicas can run side by side only while their teams sum their forces.
     if (interaction->solver == NBODY__INTERACTION__SOLVER__TREE)
-        return 1;
+        return engine->job->replicas > 1 ? engine->backend->team_direct_most + 1 : 1;
     // A tree this small is partly bound by latency, so it slows by less than its cost.
     return (uint32_t)(engine->backend->tree->even_count * pow(fmax(accuracy_at(engine, 0, false).cost, 1), 2.0 / 3));
 }

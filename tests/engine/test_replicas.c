@@ -117,6 +117,57 @@ static void forces_do_not_depend_on_the_team(void **state G_GNUC_UNUSED) {
     }
 }
 
+// Many replicas with no forces are run by crews, which fly the electrons of all their berths together.
+static void a_replica_is_the_same_in_a_crew(void **state G_GNUC_UNUSED) {
+#define IN_ARGON                                                                                                       \
+    "{seed: 3, replicas: %d, gas: {density: 2.5e25, temperature: 0, components: [Ar]}, interaction: {law: none},"      \
+    " particles: [{species: electron, count: %d, velocity: [0, 0, %g]}], %s}"
+    const struct {
+        int count;
+        double speed;
+        const char *setting;
+    } cases[] = {
+        {2, 0,
+         "time: {step: 5 ps, end: 1 us}, field: {electric: [0, 0, -5e6]}, output: {absorbed: true},"
+         " walls: {z: {min: 0, max: 20 um, kind: conductor}}, species: {ion: {mobility: 1.5 cm2/V/s}}"},
+        {9, 0,
+         "time: {step: 2 ps, steps: 40}, field: {electric: [0, 0, -9e6]}, output: {swarm_after: 0},"
+         " population: {limit: 20, at_limit: resample}"},
+        // Births that overflow a queue and a berth, and flights that outlast a pass.
+        {60, 2e7, "time: {step: 4 ps, steps: 2}"},
+        {1, 2.2e6, "time: {step: 80 ns, steps: 1}, field: {electric: [0, 0, -3e5]}, population: {limit: 999}"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Run) alone =
+            run_job(suite_device, NULL, IN_ARGON, 1, cases[i].count, cases[i].speed, cases[i].setting);
+        g_autofree char *yaml =
+            g_strdup_printf(IN_ARGON, on_gpu() ? 1200 : 20, cases[i].count, cases[i].speed, cases[i].setting);
+        g_autoptr(Run) crewed = run_job(suite_device, NULL, "%s", yaml);
+        assert_done(crewed);
+        assert_starts_with(i == 0 ? crewed->absorbed : crewed->final, i == 0 ? alone->absorbed : alone->final);
+        // There is room for few berths or none, so each replica has a team to itself.
+        g_autoptr(Run) cramped = run_create(suite_device, yaml, NULL, on_gpu() ? 400 << 20 : 14 << 20);
+        run_complete(cramped, UINT64_MAX);
+        assert_true(run_same(crewed, cramped));
+        assert_int_equal(engine_progress(crewed->engine)->collisions, engine_progress(cramped->engine)->collisions);
+        g_autoptr(Run) pieces = run_create(suite_device, yaml, NULL, 0);
+        for (uint64_t call = 1; pieces->status == ENGINE_RUNNING; call++) {
+            if (call % 4 == 0 && call < 20)
+                run_reload(pieces, suite_device, NULL);
+            pieces->status = engine_advance(pieces->engine, 1, call, &pieces->host, &pieces->error);
+        }
+        run_complete(pieces, UINT64_MAX);
+        assert_true(run_same(crewed, pieces));
+    }
+}
+
+static void small_replicas_need_no_tree(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) direct = run_job(suite_device, NULL, TOWNSEND, 8, "coulomb, solver: auto", 0.5, 12, 4.0, "name: a");
+    g_autoptr(Run) tree = run_job(suite_device, NULL, TOWNSEND, 8, "coulomb, solver: tree", 0.5, 12, 4.0, "name: a");
+    assert_done(tree);
+    assert_true(run_same(direct, tree));
+}
+
 static void merged_rows_add_up(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) run = run_job(suite_device, NULL, TOWNSEND, 300, "none", 40.0, 2, 3.0, "output: {series_every: 7}");
     double gain = gain_of(run)->mean, charge = 0, starts = 0;
@@ -284,6 +335,18 @@ static void space_charge_lowers_only_large_gains(void **state G_GNUC_UNUSED) {
     assert_true(gains[1][1] < gains[1][0] - 3 * hypot(errors[1][0], errors[1][1]));
 }
 
+static void ions_that_are_held_keep_their_potential_energy(void **state G_GNUC_UNUSED) {
+#define HELD                                                                                                           \
+    "{" ARGON_GAP ", replicas: %d, interaction: {law: coulomb, softening: 100 nm}, time: {step: 10 ps, end: 1 us},"    \
+    " walls: {z: {max: 40 um, kind: absorb}}, output: {forces: true}}"
+    g_autoptr(Run) alone = run_job(suite_device, NULL, HELD, 1);
+    g_autoptr(Run) many = run_job(suite_device, NULL, HELD, 20);
+    assert_done(many);
+    assert_starts_with(many->final, alone->final);
+    assert_starts_with(many->forces, alone->forces);
+    assert_true(run_series(many, -1, "potential_energy") > run_series(alone, -1, "potential_energy"));
+}
+
 static void replicas_make_one_swarm(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) run =
         run_job(suite_device, NULL,
@@ -303,6 +366,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(the_64_um_gap_meets_its_reference_at_any_step),
         cmocka_unit_test(a_replica_does_not_depend_on_the_others),
         cmocka_unit_test(forces_do_not_depend_on_the_team),
+        cmocka_unit_test(a_replica_is_the_same_in_a_crew),
+        cmocka_unit_test(small_replicas_need_no_tree),
         cmocka_unit_test(merged_rows_add_up),
         cmocka_unit_test(results_repeat_across_waves_batches_and_checkpoints),
         cmocka_unit_test(a_snapshot_holds_every_replica),
@@ -312,6 +377,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(an_extended_tail_repeats_no_snapshot),
         cmocka_unit_test(a_failing_replica_is_named),
         cmocka_unit_test(space_charge_lowers_only_large_gains),
+        cmocka_unit_test(ions_that_are_held_keep_their_potential_energy),
         cmocka_unit_test(replicas_make_one_swarm),
     };
     return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));

@@ -159,9 +159,11 @@ static void sources_emit_on_time(void **state G_GNUC_UNUSED) {
     assert_books_balance(run);
     assert_near(run_series(run, -1, "e"), 40000, 0);
     assert_near(run_series(run, -1, "ion"), 3, 0);
-    for (size_t i = 0, k = 0; i < run->final->len; i++)
+    for (size_t i = 0, k = 0; i < run->final->len; i++) {
+        assert_true(run_particle(run, i)->parent == NO_PARENT);
         if (run_particle(run, i)->species == 0)
             assert_near(run_particle(run, i)->position[0], 2 - ((double)k++ + 0.5) / 20000, 1e-12);
+    }
 }
 
 #define DOUBLING                                                                                                       \

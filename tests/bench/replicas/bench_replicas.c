@@ -23,13 +23,13 @@ static void time_gap(const char *label, int replicas, int picoseconds, const cha
     g_assert_no_error(run->error);
     const Nbody__Progress *progress = engine_progress(run->engine);
     const Nbody__Gain *gain = progress->gain;
-    printf("%7d replicas, %2d ps%-26s %8.3f s %9.3g collisions/s  gain %.1f +- %.1f, variance %.3f, arrival %.4f ns\n",
+    printf("%7d replicas, %3d ps%-26s %8.3f s %9.3g collisions/s  gain %.1f +- %.1f, variance %.3f, arrival %.4f ns\n",
            replicas, picoseconds, label, progress->running, (double)progress->collisions / progress->running,
            gain->mean, gain->error, gain->relative_variance, 1e9 * gain->arrival_time->value);
 }
 
 static void bench_gap(void) {
-    const int steps[] = {1, 10, 20, 50};
+    const int steps[] = {1, 10, 20, 50, 100};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
         time_gap("", on_gpu ? 100000 : 2000, steps[i], NO_FORCES ", " ABSORBING);
 }
@@ -42,6 +42,8 @@ static void bench_counts(void) {
 static void bench_charge(void) {
     time_gap(", ion tail", on_gpu ? 10000 : 200, 10, NO_FORCES ", " PLATES);
     time_gap(", space charge", on_gpu ? 10000 : 200, 10, COULOMB ", " ABSORBING);
+    time_gap(", space charge, tree", on_gpu ? 10000 : 200, 10,
+             "interaction: {law: coulomb, softening: 100 nm, solver: tree}, " ABSORBING);
     time_gap(", space charge, ion tail", on_gpu ? 2000 : 4, 10, COULOMB ", " PLATES);
 }
 

@@ -1,0 +1,6 @@
+// A fleet that is run by crews.
+#pragma once
+
+#include "kernels/cuda/launch.cuh"
+
+bool cuda_run_crews(CudaDevice *device, const Model *model, const Fleet *fleet, GError **error);
