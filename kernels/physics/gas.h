@@ -38,7 +38,10 @@ PORTABLE double gas_cell_start(uint32_t cell, int bits) {
 // For a flight that starts in this row of a band.
 typedef struct __attribute__((aligned(8))) {
     float half_life; // ln 2 / the trial rate
-    float ceiling;   // the energy up to which that rate bounds the real one; a flight ends if it gets there
+    // The energy up to which that rate bounds the real one; a flight ends if it gets there. Where slower electrons
+    // collide more often it is negated: one that is slowing down is then timed as if it were speeding up, so that it
+    // loses no more than the gap to the ceiling.
+    float ceiling;
 } GasBand;
 
 typedef struct __attribute__((aligned(8))) {

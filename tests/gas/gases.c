@@ -37,6 +37,9 @@ static const Law laws[] = {
     {"Short", "ELASTIC", 0.01, 10, -0.5, 2, 0},
 
     {"Spheres", "ELASTIC", 0.005, 10, 0, 500, 0},
+    // Slow electrons collide far more often than fast ones, as in water vapour.
+    {"Polar", "ELASTIC", 3e-5, 40, -0.9, 500, 0},
+    {"Polar", "EXCITATION", 7, 1, 0.5, 500, 0},
     {"Void", "ELASTIC", 0.01, 0, 0, 500, 0},
     // Nothing but one inelastic process, with no recoil.
     {"Brittle", "ELASTIC", 1e-12, 0, 0, 500, 0},

@@ -1,4 +1,7 @@
 // What single flights and collisions do, and the steps that a gas refuses.
+#include "kernels/gas/tables.h"
+#include "kernels/model.h"
+#include "kernels/physics/electron.h"
 #include "tests/engine/suite.h"
 #include "tests/gas/gases.h"
 
@@ -37,6 +40,53 @@ static void flights_are_exact(void **state G_GNUC_UNUSED) {
     assert_near(run_particle(turns, 0)->position[0] / radius, sin(rate * time), 1e-5);
     assert_near(run_particle(turns, 0)->position[1] / radius, 1 - cos(rate * time), 1e-5);
     assert_near(run_particle(turns, 0)->position[2] / drop, 1, 1e-5);
+}
+
+// The highest real rate along the longest flight that an electron may be given, over the flight's trial rate.
+static double flight_peak(const Gas *gas, const Electron *electron, Float3 molecule) {
+    FlightPlan plan = electron_plan(electron, gas, gas->form, 0);
+    double peak = 0;
+    for (int i = 0; i <= 16; i++) {
+        Float3 velocity = electron_fly(electron, gas, gas->form, plan.duration * (float)i / 16).velocity;
+        Float3 relative = float3_add_scaled(velocity, -1, molecule);
+        peak = fmax(peak, gas->rates[gas_cell(float3_add_dot(0, relative, relative), GAS_BIN_BITS)].total);
+    }
+    return peak * gas->bands[plan.row].half_life / M_LN2;
+}
+
+static void trials_keep_close_above_a_rate_that_peaks_at_rest(void **state G_GNUC_UNUSED) {
+    for (int tesla = 0; tesla <= 5; tesla += 5) {
+        g_autoptr(Run) run = run_job(suite_device, NULL,
+                                     "{time: {step: 1 ps, steps: 0}, interaction: {law: none}, gas: %s,"
+                                     " field: {electric: [0, 0, -5e6], magnetic: [%d, 0, 0]},"
+                                     " particles: [{species: electron}]}",
+                                     MODEL_GAS(Polar, 293, ""), tesla);
+        g_autofree Model *model = g_new(Model, 1);
+        g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+        model_init(model, run->job, NULL);
+        GasTables tables = gas_tables_build(model, run->job, notes);
+        gas_tables_bind(&tables, tables.block, &model->gas);
+        enum { FLIGHTS = 100000 };
+        double sum = 0;
+        Random random = random_stream(1, 0, 0, 0);
+        for (int i = 0; i < FLIGHTS; i++) {
+            // From 0.01 to 20 eV, in a field that space charge has made up to 100 times as strong or as weak.
+            double speed = sqrt(2 * CHARGE_TO_MASS * 0.01 * pow(2000, random_uniform(&random)));
+            float pull = (float)(5e6 * CHARGE_TO_MASS * pow(100, 2 * random_uniform(&random) - 1));
+            Electron electron = {.velocity = float3_from(vector_scale(random_direction(&random, false), speed)),
+                                 .acceleration = {0, 0, pull},
+                                 .pull = pull,
+                                 .per_pull = 1 / pull,
+                                 .left = 1};
+            double fastest = sqrt(3) * model->gas.molecules[0].thermal_speed;
+            double peak = flight_peak(&model->gas, &electron,
+                                      float3_from(vector_scale(random_direction(&random, false), fastest)));
+            assert_small(peak, 1 + 1e-6);
+            sum += peak;
+        }
+        assert_true(sum / FLIGHTS > 0.5); // a bound on the rate at all lower energies would give under 0.05
+        g_free(tables.block);
+    }
 }
 
 // 440 eV makes two of 200, four of 80 and eight of 20.
@@ -200,6 +250,7 @@ static void a_pair_too_heavy_for_the_softening_fails(void **state G_GNUC_UNUSED)
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flights_are_exact),
+        cmocka_unit_test(trials_keep_close_above_a_rate_that_peaks_at_rest),
         cmocka_unit_test(newborns_ionise_within_their_first_step),
         cmocka_unit_test(opal_sharing_favours_a_slow_secondary),
         cmocka_unit_test(penning_transfer_frees_an_electron),

@@ -48,6 +48,8 @@ static void bench_variants(void) {
     time_swarm(", 293 K", swarm_size(), 2e-11, FIELD ", gas: {density: 2.5e25, temperature: 293, components: [Ar]}",
                "");
     time_swarm(", 2 T", swarm_size(), 2e-11, "field: {electric: [0, 0, -5e6], magnetic: [2, 0, 0]}, " ARGON, "");
+    time_swarm(", a rate that peaks at rest", swarm_size(), 2e-11,
+               FIELD ", gas: {density: 2.5e25, temperature: 293, components: [{name: Polar, file: gases}]}", "");
     time_swarm(", 101 processes in 3 gases", swarm_size(), 2e-11,
                FIELD ", gas: {density: 2.5e25, temperature: 293, components: [{name: Ar, fraction: 0.7},"
                      " {name: Triatomic, file: gases, fraction: 0.2}, {name: Diatomic, file: gases, fraction: 0.1}]}",
