@@ -1,5 +1,5 @@
 add_executable(bench_direct bench_direct.c)
-target_link_libraries(bench_direct PRIVATE nbody_harness)
+target_link_libraries(bench_direct PRIVATE nbody_bench)
 set_target_properties(bench_direct PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/bench)
 if(NBODY_HAVE_CUDA)
   target_sources(bench_direct PRIVATE baseline.cu)

@@ -1,6 +1,7 @@
 // Times the direct sum and the growing avalanche, beside the textbook program where there is a GPU.
 //   bench_direct cpu|cuda [direct|sizes|small|avalanche|COUNT[,equal|,double]]...
 // Times are for whole steps of real jobs. Errors are RMS, of a step's forces on a sample, against long double.
+#include "tests/bench/bench.h"
 #include "tests/bench/direct/baseline.h"
 #include "tests/engine/reference.h"
 
@@ -10,9 +11,6 @@
 #include <string.h>
 
 enum { SAMPLE = 512 };
-
-static Device *device;
-static bool on_gpu;
 
 static double baseline(uint32_t count G_GNUC_UNUSED, bool precise G_GNUC_UNUSED, bool round_trip G_GNUC_UNUSED) {
 #ifdef NBODY_HAVE_CUDA
@@ -124,27 +122,14 @@ static void bench_avalanche(void) {
     time_avalanche("solver: auto", "auto", on_gpu ? 262144 : 8192, false, 3, 1.5);
 }
 
+// COUNT[,equal|,double]
+static void bench_cube(const char *word) {
+    time_cube((uint32_t)strtoul(word, NULL, 10), g_str_has_suffix(word, ",equal"), g_str_has_suffix(word, ",double"),
+              NAN, NAN);
+}
+
 int main(int argc, char **argv) {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } tables[] = {
-        {"direct", bench_direct}, {"sizes", bench_sizes}, {"small", bench_small}, {"avalanche", bench_avalanche}};
-    device = argc > 1 ? harness_open(argv[1], 0) : NULL;
-    if (!device) {
-        g_printerr("usage: bench_direct cpu|cuda [direct|sizes|small|avalanche|COUNT[,equal|,double]]...\n"
-                   "cuda needs a GPU\n");
-        return 2;
-    }
-    on_gpu = strcmp(argv[1], "cuda") == 0;
-    printf("%s\n", device_name(device));
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        if (argc == 2 || g_strv_contains((const char *const *)argv + 2, tables[i].name))
-            tables[i].run();
-    for (int i = 2; i < argc; i++)
-        if (g_ascii_isdigit(argv[i][0]))
-            time_cube((uint32_t)strtoul(argv[i], NULL, 10), g_str_has_suffix(argv[i], ",equal"),
-                      g_str_has_suffix(argv[i], ",double"), NAN, NAN);
-    device_close(device);
-    return 0;
+    static const BenchTable tables[] = {
+        {"direct", bench_direct}, {"sizes", bench_sizes}, {"small", bench_small}, {"avalanche", bench_avalanche}, {0}};
+    return bench_main(argc, argv, &(Bench){.tables = tables, .run_other = bench_cube});
 }

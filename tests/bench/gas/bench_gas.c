@@ -2,14 +2,11 @@
 //   bench_gas cpu|cuda [swarm|variants|sizes|avalanche]...
 // Rates are real collisions over the job's whole running time. The CPU runs on one thread unless OMP_NUM_THREADS is
 // set.
-#include "tests/engine/harness.h"
+#include "tests/bench/bench.h"
 #include "tests/gas/gases.h"
 
 #include <stdio.h>
 #include <string.h>
-
-static Device *device;
-static bool on_gpu;
 
 #define FIELD "field: {electric: [0, 0, -5e6]}"
 #define ARGON "gas: {density: 2.5e25, temperature: 0, components: [Ar]}"
@@ -75,22 +72,12 @@ static void bench_avalanche(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } tables[] = {
-        {"swarm", bench_swarm}, {"variants", bench_variants}, {"sizes", bench_sizes}, {"avalanche", bench_avalanche}};
-    device = argc > 1 ? harness_open(argv[1], g_getenv("OMP_NUM_THREADS") ? 0 : 1) : NULL;
-    if (!device) {
-        g_printerr("usage: bench_gas cpu|cuda [swarm|variants|sizes|avalanche]...; cuda needs a GPU\n");
-        return 2;
-    }
-    gases_enter_folder();
-    on_gpu = strcmp(argv[1], "cuda") == 0;
-    printf("%s\n", device_name(device));
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        if (argc == 2 || g_strv_contains((const char *const *)argv + 2, tables[i].name))
-            tables[i].run();
-    device_close(device);
-    return 0;
+    static const BenchTable tables[] = {{"swarm", bench_swarm},
+                                        {"variants", bench_variants},
+                                        {"sizes", bench_sizes},
+                                        {"avalanche", bench_avalanche},
+                                        {0}};
+    return bench_main(
+        argc, argv,
+        &(Bench){.tables = tables, .cpu_threads = g_getenv("OMP_NUM_THREADS") ? 0 : 1, .prepare = gases_enter_folder});
 }

@@ -1,3 +1,3 @@
 add_executable(bench_replicas bench_replicas.c)
-target_link_libraries(bench_replicas PRIVATE nbody_harness)
+target_link_libraries(bench_replicas PRIVATE nbody_bench)
 set_target_properties(bench_replicas PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/bench)

@@ -1,13 +1,10 @@
 // Times replicas and conducting plates.
 //   bench_replicas cpu|cuda [gap|counts|rules|plates|charge]...
-#include "tests/engine/harness.h"
+#include "tests/bench/bench.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-
-static Device *device;
-static bool on_gpu;
 
 #define ARGON                                                                                                          \
     "seed: 1, field: {electric: [0, 0, -5e6]}, gas: {density: 2.5e25, temperature: 0, components: [Ar]},"              \
@@ -84,25 +81,7 @@ static void bench_plates(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } tables[] = {{"gap", bench_gap},
-                  {"counts", bench_counts},
-                  {"rules", bench_rules},
-                  {"plates", bench_plates},
-                  {"charge", bench_charge}};
-    device = argc > 1 ? harness_open(argv[1], 0) : NULL;
-    if (!device) {
-        g_printerr("usage: bench_replicas cpu|cuda [gap|counts|rules|plates|charge]...; cuda needs a GPU\n");
-        return 2;
-    }
-    on_gpu = strcmp(argv[1], "cuda") == 0;
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
-    printf("%s\n", device_name(device));
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        if (argc == 2 || g_strv_contains((const char *const *)argv + 2, tables[i].name))
-            tables[i].run();
-    device_close(device);
-    return 0;
+    static const BenchTable tables[] = {{"gap", bench_gap},       {"counts", bench_counts}, {"rules", bench_rules},
+                                        {"plates", bench_plates}, {"charge", bench_charge}, {0}};
+    return bench_main(argc, argv, &(Bench){.tables = tables});
 }

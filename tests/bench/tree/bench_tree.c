@@ -2,14 +2,12 @@
 //   bench_tree cpu|cuda [standard|largest|hard|even]...
 // Times are for whole steps of real jobs, self-checks included. Errors are the jobs' own force_error.
 #include "kernels/state.h"
+#include "tests/bench/bench.h"
 #include "tests/tree/solve.h"
 
 #include <stdio.h>
 
 enum { STEPS = 20 };
-
-static Device *device;
-static bool on_gpu;
 
 // The device's own back end, and a copy that counts its memory.
 static const Backend *backend;
@@ -129,21 +127,7 @@ static void bench_even(void) {
 }
 
 int main(int argc, char **argv) {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } tables[] = {{"standard", bench_standard}, {"largest", bench_largest}, {"hard", bench_hard}, {"even", bench_even}};
-    device = argc > 1 ? harness_open(argv[1], 0) : NULL;
-    if (!device) {
-        g_printerr("usage: bench_tree cpu|cuda [standard|largest|hard|even]...; cuda needs a GPU\n");
-        return 2;
-    }
-    count_memory();
-    on_gpu = strcmp(argv[1], "cuda") == 0;
-    printf("%s\n", device_name(device));
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        if (argc == 2 || g_strv_contains((const char *const *)argv + 2, tables[i].name))
-            tables[i].run();
-    device_close(device);
-    return 0;
+    static const BenchTable tables[] = {
+        {"standard", bench_standard}, {"largest", bench_largest}, {"hard", bench_hard}, {"even", bench_even}, {0}};
+    return bench_main(argc, argv, &(Bench){.tables = tables, .prepare = count_memory});
 }
