@@ -63,6 +63,7 @@ struct Device {
     const Backend *backend;
     char name[256];
     uint64_t memory;
+    uint64_t host_room;  // bytes of the host's memory that a job's replicas may take
     uint32_t processors; // threads, or a GPU's multiprocessors
 };
 

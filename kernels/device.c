@@ -18,7 +18,10 @@ int device_count_gpus(GError **error) {
 }
 
 Device *device_open(BackendKind kind, int index, int threads, GError **error) {
-    return kind == BACKEND_CUDA ? cuda_open(index, error) : cpu_open(threads);
+    Device *device = kind == BACKEND_CUDA ? cuda_open(index, error) : cpu_open(threads);
+    if (device)
+        device->host_room = host_memory() / 2;
+    return device;
 }
 
 void device_close(Device *device) {

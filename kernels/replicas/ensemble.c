@@ -58,7 +58,7 @@ void ensemble_weigh(Engine *engine, Replica *replica) {
 static bool check_host_memory(const Engine *engine, GError **error) {
     const Ensemble *ensemble = engine->ensemble;
     uint64_t row_bytes = (uint64_t)g_tree_nnodes(ensemble->merged.pending) * merged_step_bytes(&engine->model);
-    if (ensemble->bytes + row_bytes <= host_memory() / 2)
+    if (ensemble->bytes + row_bytes <= engine->device->host_room)
         return true;
     g_autofree char *size = g_format_size(ensemble->bytes + row_bytes);
     if (row_bytes > ensemble->bytes)

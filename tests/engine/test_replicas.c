@@ -1,7 +1,8 @@
 // Replicas: that they are independent and repeatable wherever they run, and the gains that they give.
+#include "kernels/backend.h"
 #include "tests/engine/suite.h"
 
-enum { REPLICA, GAIN, BIRTHS, LOSSES, ARRIVAL_TIME, PARTICLES, END_TIME, REPLICA_COLUMNS };
+enum { REPLICA, GAIN, BIRTHS, LOSSES, ARRIVAL_TIME, PARTICLES, LAST_TIME, REPLICA_COLUMNS };
 
 static bool on_gpu(void) {
     return strcmp(suite_backend, "cuda") == 0;
@@ -311,6 +312,25 @@ static void a_failing_replica_is_named(void **state G_GNUC_UNUSED) {
     assert_failed(outside, ": particles.0: a particle starts outside");
 }
 
+// Each `a` soon doubles, or turns into a `b`, which flies on. With a limit of 1, those that double stop there.
+static void what_waits_on_the_host_is_bounded(void **state G_GNUC_UNUSED) {
+#define WAITING                                                                                                        \
+    "{units: natural, seed: 1, replicas: %d, interaction: {law: none}, time: {step: 1, steps: %d},"                    \
+    " species: {a: {mass: 1}, b: {mass: 1}}, particles: [{species: a}], population: {limit: %d, at_limit: stop},"      \
+    " rules: [{species: a, create: [b, b], remove: true, per_time: 1},"                                                \
+    " {species: a, create: [b], remove: true, per_time: 1}]}"
+    uint64_t host_room = suite_device->host_room;
+    suite_device->host_room = 100000000; // more than the rows of one sweep
+    g_autoptr(Run) flowing = run_job(suite_device, NULL, WAITING, 4, 100000, 2);
+    g_autoptr(Run) stopped = run_job(suite_device, NULL, WAITING, 4, 100000, 1);
+    suite_device->host_room = 500000;
+    g_autoptr(Run) many = run_job(suite_device, NULL, WAITING, 10000, 5, 2);
+    suite_device->host_room = host_room;
+    assert_done(flowing);
+    assert_failed(stopped, "population.limit if replicas have stopped there");
+    assert_failed(many, "use fewer replicas");
+}
+
 static void space_charge_lowers_only_large_gains(void **state G_GNUC_UNUSED) {
 #define CROWDED                                                                                                        \
     "{seed: 9, replicas: %d, gas: {density: 2.5e25, temperature: 0, components: [Ar]}, time: {step: 4 ps, end: 2 ns}," \
@@ -376,6 +396,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(there_is_no_gain_while_an_electron_may_yet_be_freed),
         cmocka_unit_test(an_extended_tail_repeats_no_snapshot),
         cmocka_unit_test(a_failing_replica_is_named),
+        cmocka_unit_test(what_waits_on_the_host_is_bounded),
         cmocka_unit_test(space_charge_lowers_only_large_gains),
         cmocka_unit_test(ions_that_are_held_keep_their_potential_energy),
         cmocka_unit_test(replicas_make_one_swarm),
