@@ -26,10 +26,11 @@ void store_post(Store *store, StorePolicy policy, StoreWork work, StoreDone done
 // Runs one transaction on the caller's thread. Only for use before the first store_post.
 bool store_run_now(Store *store, StoreWork work, void *context, GError **error);
 
-// Finishes what has been posted, without calling back.
 // Gives the database's log its full length, before anything is posted. A commit then has no new blocks to sync, which
 // halves its time.
 void store_lengthen_log(void);
+
+// Finishes what has been posted, without calling back.
 void store_close(Store *store);
 
 // The rest are for a StoreWork. The first error fails the transaction, so callers need not check.
