@@ -1,14 +1,16 @@
 // Adds the field of the far images between two plates to the solver's.
 //
 // That field is smooth on the scale of the gap. So the particles' charges are gathered onto Chebyshev nodes in their
-// bounding box, the nodes act on each other, and the potential is interpolated back. Particles that are fewer than the
-// nodes, or spread over many gaps, act on each other pair by pair.
+// bounding box, the nodes act on each other, and the potential is interpolated back. Particles that are far fewer than
+// the nodes, or spread over many gaps, act on each other pair by pair.
 #pragma once
 
 #include "kernels/step/exact.h"
 #include "kernels/step/tiles.h"
 
-enum { NODES_LEAST = 32, NODES_MAX = 16384, NODES_PER_AXIS_MAX = 64, MOMENTS_AT_ONCE = 8 };
+enum { NODES_LEAST = 32, NODES_MAX = 16384, NODES_PER_AXIS_MAX = 64, MOMENTS_AT_ONCE = 8, MIRRORS = 4 };
+// A grid may have this many more nodes than particles, or twice as many if that is less.
+enum { NODES_SPARE = 1024 };
 enum { INTERPOLATED_BY_GROUPS_MOST = 8192 };
 
 // Terms of a row that one thread sums in a launch, which is some 50 ms.
@@ -19,12 +21,17 @@ typedef struct {
     uint32_t x, y, z;              // nodes along each axis; a node's or a coefficient's index runs fastest in z
 } Grid;
 
-// In System.outcomes, which has room for it: there are fewer nodes than particles.
+typedef struct {
+    Body body;
+    double charges[MIRRORS]; // its own, and those of its mirrors along the plates
+} Node;
+
+// In System.outcomes, which has 336 bytes for each particle, and so 168 or more for each node.
 typedef struct {
     uint64_t *bounds; // ordered_bits of the greatest x, y, z and of the greatest -x, -y, -z
-    Body *nodes;
     double *values[2];
-    double *chunk_moments;
+    Node *nodes;
+    double *chunk_moments; // where the nodes will be
 } GridSpace;
 
 TEAM_FUNCTION uint32_t lowest_bit(uint64_t bits) {
@@ -208,17 +215,16 @@ TEAM_FUNCTION Field grid_interpolate(const Grid *grid, const double *coefficient
     return field;
 }
 
-// By a group, over sources that are `stride` apart. Screened ones are quick, so a lane takes those of a round first and
-// the rest after them, when the other lanes do. Nodes do without `screens`: its small step would spoil their slopes.
-TEAM_FUNCTION Field far_field(uint32_t lane, const Model *model, Body target, const Body *sources, uint32_t count,
-                              uint32_t stride, bool screens) {
+// By a group, from all the particles. Screened ones are quick, so a lane takes those of a round first, and the rest
+// when the other lanes take theirs.
+TEAM_FUNCTION Field far_field(uint32_t lane, const Model *model, Body target, const Body *bodies, uint32_t count) {
     const Plates *plates = &model->plates;
     Field field = {0, 0, 0, 0};
     for (uint32_t first = lane; first < count; first += 64 * GROUP_LANES) {
         uint32_t round = count_min(divide_up(count - first, GROUP_LANES), 64);
         uint64_t left = UINT64_MAX >> (64 - round);
-        for (uint32_t k = 0; screens && k < round; k++) {
-            Body source = sources[(size_t)(first + k * GROUP_LANES) * stride];
+        for (uint32_t k = 0; k < round; k++) {
+            Body source = bodies[body_index(model, first + k * GROUP_LANES)];
             PlatePair pair = plates_pair(plates, target, source, model->forces.softening);
             if (plates_screen(plates, &pair)) {
                 plates_add_far(plates, &field, &pair, far_images_screened(&pair));
@@ -226,7 +232,7 @@ TEAM_FUNCTION Field far_field(uint32_t lane, const Model *model, Body target, co
             }
         }
         for (; left != 0; left &= left - 1) {
-            Body source = sources[(size_t)(first + lowest_bit(left) * GROUP_LANES) * stride];
+            Body source = bodies[body_index(model, first + lowest_bit(left) * GROUP_LANES)];
             PlatePair pair = plates_pair(plates, target, source, model->forces.softening);
             plates_add_far(plates, &field, &pair, far_images_summed(plates, &pair));
         }
@@ -234,27 +240,62 @@ TEAM_FUNCTION Field far_field(uint32_t lane, const Model *model, Body target, co
     return field_group_sum(field);
 }
 
-TEAM_FUNCTION void far_images_by_grid(Team team, const Model *model, const System *system, uint32_t count,
-                                      const Grid *grid, uint64_t *bounds) {
+// The node that mirrors one in the first axis along the plates if `mirror` has bit 0, and in the second if it has
+// bit 1.
+TEAM_FUNCTION uint32_t grid_mirror(const Grid *grid, int normal, uint32_t node, uint32_t mirror) {
+    uint32_t x = node / grid->z / grid->y, y = node / grid->z % grid->y, z = node % grid->z;
+    x = normal != 0 && mirror & 1 ? grid->x - 1 - x : x;
+    y = normal != 1 && mirror & (normal == 0 ? 1 : 2) ? grid->y - 1 - y : y;
+    z = normal != 2 && mirror & 2 ? grid->z - 1 - z : z;
+    return (x * grid->y + y) * grid->z + z;
+}
+
+// From the nodes' charges in values[1] to their potentials in values[0]. Two nodes act on each other as their mirrors
+// do, so the targets are a quarter of the nodes.
+TEAM_FUNCTION void grid_act(Team team, const Model *model, const Grid *grid, const GridSpace *space) {
+    const Plates *plates = &model->plates;
     uint32_t nodes = grid->x * grid->y * grid->z;
-    Body *places = (Body *)(bounds + 6);
-    double *values = (double *)(places + nodes);
-    const GridSpace space = {bounds, places, {values, values + nodes}, values + 2 * (size_t)nodes};
-    grid_gather(team, model, system, count, grid, &space);
-    grid_transform(team, grid, &space, true);
     for (uint32_t i = team_rank(team); i < nodes; i += team_size(team)) {
         Vector offset = vector(grid->half.x * chebyshev_at_node(1, i / grid->z / grid->y, grid->x),
                                grid->half.y * chebyshev_at_node(1, i / grid->z % grid->y, grid->y),
                                grid->half.z * chebyshev_at_node(1, i % grid->z, grid->z));
-        space.nodes[i] = body_make(vector_add(grid->center, offset), space.values[1][i]);
+        space->nodes[i].body = body_make(vector_add(grid->center, offset), 1);
+        for (uint32_t mirror = 0; mirror < MIRRORS; mirror++)
+            space->nodes[i].charges[mirror] = space->values[1][grid_mirror(grid, plates->axis, i, mirror)];
     }
     team_sync(team);
-    for (uint32_t i = team.group; i < nodes; i += team.groups) {
-        double potential = far_field(team.lane, model, space.nodes[i], space.nodes, nodes, 1, false).potential;
-        if (team.lane == 0)
-            space.values[0][i] = potential;
+    uint32_t x = plates->axis == 0 ? grid->x : divide_up(grid->x, 2);
+    uint32_t y = plates->axis == 1 ? grid->y : divide_up(grid->y, 2);
+    uint32_t z = plates->axis == 2 ? grid->z : divide_up(grid->z, 2);
+    for (uint32_t i = team.group; i < x * y * z; i += team.groups) {
+        uint32_t target = (i / z / y * grid->y + i / z % y) * grid->z + i % z;
+        double sums[MIRRORS] = {0};
+        for (uint32_t source = team.lane; source < nodes; source += GROUP_LANES) {
+            Node node = space->nodes[source];
+            PlatePair pair = plates_pair(plates, space->nodes[target].body, node.body, model->forces.softening);
+            double potential = pair.per_gap * far_images_summed(plates, &pair).potential;
+            GPU_UNROLLED
+            for (uint32_t mirror = 0; mirror < MIRRORS; mirror++)
+                sums[mirror] = MUL_ADD(node.charges[mirror], potential, sums[mirror]);
+        }
+        GPU_UNROLLED
+        for (uint32_t mirror = 0; mirror < MIRRORS; mirror++) {
+            double sum = group_sum(sums[mirror]);
+            if (team.lane == 0)
+                space->values[0][grid_mirror(grid, plates->axis, target, mirror)] = sum;
+        }
     }
     team_sync(team);
+}
+
+TEAM_FUNCTION void far_images_by_grid(Team team, const Model *model, const System *system, uint32_t count,
+                                      const Grid *grid, uint64_t *bounds) {
+    uint32_t nodes = grid->x * grid->y * grid->z;
+    double *values = (double *)(bounds + 6), *rest = values + 2 * (size_t)nodes;
+    const GridSpace space = {bounds, {values, values + nodes}, (Node *)rest, rest};
+    grid_gather(team, model, system, count, grid, &space);
+    grid_transform(team, grid, &space, true);
+    grid_act(team, model, grid, &space);
     grid_transform(team, grid, &space, false);
     bool by_group = GROUP_LANES > 1 && count <= INTERPOLATED_BY_GROUPS_MOST;
     for (uint32_t i = by_group ? team.group : team_rank(team); i < count;
@@ -274,7 +315,7 @@ TEAM_RARE_FUNCTION uint32_t far_images_add(Team team, const Model *model, const 
         uint64_t *bounds = (uint64_t *)system->outcomes;
         Grid grid = grid_fit(team, model, system, count, bounds);
         if (grid.x <= NODES_PER_AXIS_MAX && grid.y <= NODES_PER_AXIS_MAX && grid.z <= NODES_PER_AXIS_MAX &&
-            grid.x * grid.y * grid.z < count_min(count, NODES_MAX)) {
+            grid.x * grid.y * grid.z < count_min(count + count_min(count, NODES_SPARE), NODES_MAX)) {
             far_images_by_grid(team, model, system, count, &grid, bounds);
             done = count;
         }
@@ -283,7 +324,7 @@ TEAM_RARE_FUNCTION uint32_t far_images_add(Team team, const Model *model, const 
     uint32_t end = done + each * team.groups < count ? done + (uint32_t)each * team.groups : count;
     for (uint32_t i = done + team.group; i < end; i += team.groups) {
         size_t index = body_index(model, i);
-        Field far = far_field(team.lane, model, system->bodies[index], system->bodies, count, model->bodies_each, true);
+        Field far = far_field(team.lane, model, system->bodies[index], system->bodies, count);
         if (team.lane == 0)
             system->fields[index] = field_sum(system->fields[index], far);
     }

@@ -102,6 +102,21 @@ static void two_plates_hold_the_solvers_error(void **state G_GNUC_UNUSED) {
     }
 }
 
+// Many particles, for the grid of nodes, which is laid out by the plates' axis.
+static void two_plates_across_each_axis(void **state G_GNUC_UNUSED) {
+    for (int axis = 0; axis < 3; axis++) {
+        g_autoptr(Run) run =
+            run_job(suite_device, NULL,
+                    "{" CHARGES ", interaction: {law: coulomb, softening: 1e-3}, time: {steps: 0},"
+                    " walls: {%c: {min: 0, max: 1, kind: conductor}}, output: {forces: true},"
+                    " particles: [{species: p, count: 300, shape: ball, size: 0.1, center: [0.2, 0.3, 0.4]},"
+                    " {species: n, count: 300, shape: line, from: [0.9, 0.6, 0.5], to: [0.6, 0.7, 0.2]}]}",
+                    "xyz"[axis]);
+        assert_done(run);
+        assert_small(force_error(run, 600, axis, 1e-3), 1e-5);
+    }
+}
+
 static void images_keep_the_energy(void **state G_GNUC_UNUSED) {
     g_autoptr(Run) run =
         run_job(suite_device, NULL,
@@ -259,6 +274,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_charge_feels_its_image),
         cmocka_unit_test(two_plates_hold_the_solvers_error),
+        cmocka_unit_test(two_plates_across_each_axis),
         cmocka_unit_test(images_keep_the_energy),
         cmocka_unit_test(a_pair_induces_one_charge_wherever_it_starts),
         cmocka_unit_test(the_ion_tail_takes_few_steps),
