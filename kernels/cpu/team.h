@@ -76,10 +76,6 @@ TEAM_FUNCTION uint64_t shared_claim(uint64_t *word, uint64_t value) {
     return before;
 }
 
-TEAM_FUNCTION void group_prefetch(Team team, const void *memory, uint32_t bytes) {
-    (void)team, (void)memory, (void)bytes;
-}
-
 TEAM_FUNCTION uint64_t team_clock(void) {
     return (uint64_t)(1e9 * omp_get_wtime());
 }

@@ -11,6 +11,9 @@
 // With more threads, a step would not have the registers that it needs.
 enum : uint32_t { CALM_HELPERS = 4, CALM_RUN_MOST = CALM_HELPERS * GROUP_LANES, CALM_THREADS = 2 * CALM_RUN_MOST };
 
+// The helpers join in the sums of a longer run.
+enum : uint32_t { CALM_SHORT_RUN = 4 * CALM_HELPERS };
+
 // A calm step reads one state and writes another, so the system's own buffers take turns with these.
 template <uint32_t most> struct CalmSpare {
     Slot slots[most];
@@ -30,13 +33,8 @@ struct CalmRun {
     uint32_t stage_size;
 };
 
-// The helpers join in where the run is long.
 template <bool one_block>
-TEAM_FUNCTION void calm_sum(const Model *model, const Body *bodies, CalmRun run, uint32_t warp, Field *fields) {
-    const uint32_t targets = run.end - run.first, warps = one_block || targets <= 16 ? CALM_HELPERS : 2 * CALM_HELPERS;
-    const Team summers = {warp, warps, threadIdx.x % GROUP_LANES};
-    if (warp >= warps || targets == 0)
-        return;
+TEAM_FUNCTION void calm_sum(const Model *model, const Body *bodies, CalmRun run, Team summers, Field *fields) {
     if (run.count == 1) {
         if (team_leads(summers))
             fields[0] = {0, 0, 0, 0};
@@ -83,45 +81,36 @@ TEAM_FUNCTION bool calm_move(const Model *model, CalmStart start, Field field, c
            (model->walls.count == 0 || !walls_first_crossing(&model->walls, &flight, false).wall);
 }
 
-TEAM_FUNCTION void calm_prefetch(const Body *bodies, uint32_t count) {
-#pragma unroll
-    for (uint32_t i = 0; i < 1024; i += CALM_THREADS)
-        if (i + threadIdx.x < count)
-            prefetch(bodies + i + threadIdx.x);
-}
-
-// The team's barrier. Gives whether the step was calm for every thread. While it finds out, it fetches what comes first
-// in either case: the next state's first bodies, and the system.
+// The team's barrier. Gives whether the step was calm for every thread.
 template <bool one_block>
-TEAM_FUNCTION bool calm_agree(Team team, bool is_calm, uint64_t step, volatile uint64_t *eventful_step,
-                              const System *system, const Body *bodies, uint32_t count) {
+TEAM_FUNCTION bool calm_agree(Team team, bool is_calm, uint64_t step, volatile uint64_t *eventful_step) {
     if (one_block)
         return __syncthreads_and(is_calm);
     if (!is_calm)
         *eventful_step = step;
     team_sync(team);
-    const uint64_t found = *eventful_step;
-    prefetch((const char *)system + count_min(threadIdx.x * 32, sizeof *system - 1));
-    calm_prefetch(bodies, count);
-    return found != step;
+    return *eventful_step != step;
 }
 
 // Makes calm steps until the batch is over, which gives true, or until the next is not calm. That one's fields are then
 // in the system.
 template <bool one_block>
-TEAM_FUNCTION bool calm_steps(Team team, const Model *model, const System *system, const Order *order, Calm &calm,
-                              uint32_t stage_size, uint64_t *eventful_step, Ledger *ledger) {
+TEAM_FUNCTION bool calm_steps(Team team, const Model *model, const Order *order, Calm &calm, uint32_t stage_size,
+                              uint64_t *eventful_step, Ledger *ledger) {
     const uint32_t warp = __shfl_sync(ALL_LANES, threadIdx.x / GROUP_LANES, 0), count = ledger->count;
     const uint32_t block = one_block ? 0 : blockIdx.x, blocks = one_block ? 1 : gridDim.x;
     const uint32_t each = divide_up(count, blocks), rank = threadIdx.x - CALM_RUN_MOST, index = block * each + rank;
     const CalmRun run = {count_min(block * each, count), count_min((block + 1) * each, count), count, stage_size};
     const bool helps = warp >= CALM_HELPERS, moves = rank < run.end - run.first;
+    const bool is_short = one_block || (each <= CALM_SHORT_RUN && count <= stage_size);
+    const uint32_t summers = is_short ? CALM_HELPERS : 2 * CALM_HELPERS;
+    // The helpers then join the sums' one barrier from their own work, where they wait least. Merely arriving at it
+    // would be quicker, but racecheck cannot follow two barriers that are open at once.
+    const bool stages_apart = is_short && count > 1 && run.first < run.end;
     // A short run has the first helper, the tiles start with the second, and the last ones write the rows.
     const Team helpers = {warp % CALM_HELPERS * blocks + block, CALM_HELPERS * blocks, team.lane};
     const Tiling tiling = tiling_make({(warp - 1) % CALM_HELPERS * blocks + block, helpers.groups}, count);
 
-    if (!one_block)
-        calm_prefetch(calm.states[0].bodies, count);
     Ledger now = *ledger;
     now.coasting = 0; // a job that coasts has a yield, which makes every step eventful
     uint32_t turn = 0;
@@ -132,20 +121,25 @@ TEAM_FUNCTION bool calm_steps(Team team, const Model *model, const System *syste
         if (helps) {
             if (moves)
                 start = calm_start(model, state, now.step, index);
+            if (one_block && stages_apart)
+                gather_sync();
             is_calm = !model->has_yield && (model->source_count == 0 || sources_emissions(model, now.step) == 0);
             row_due = series_row_due(model, &now, state->potential_step);
             GPU_ROLLED
             for (uint32_t tile = tiling.first; row_due && tile < tiling.end; tile++)
                 measure_tile(helpers, model, state, &tiling, tile, count);
+            if (!one_block && stages_apart)
+                gather_sync();
         }
-        calm_sum<one_block>(model, state->bodies, run, warp, calm.fields);
+        if (warp < summers && run.first < run.end)
+            calm_sum<one_block>(model, state->bodies, run, {warp, summers, team.lane}, calm.fields);
         __syncthreads();
         if (moves) {
             const Field field = calm.fields[rank];
             is_calm &= calm_move(model, start, field, &calm.states[1 - turn], index);
             state->fields[index] = field;
         }
-        if (!calm_agree<one_block>(team, is_calm, now.step, eventful_step, system, calm.states[1 - turn].bodies, count))
+        if (!calm_agree<one_block>(team, is_calm, now.step, eventful_step))
             break;
         if (row_due)
             measure_write_row(helpers, model, state, &tiling, &now);
@@ -158,7 +152,6 @@ TEAM_FUNCTION bool calm_steps(Team team, const Model *model, const System *syste
             calm.states[0].bodies[index] = calm.states[1].bodies[index];
         }
         team_sync(team);
-        group_prefetch(team, system, sizeof *system);
     }
     // Only the helpers have counted the rows.
     __shared__ uint32_t series_rows;
@@ -194,10 +187,10 @@ TEAM_FUNCTION void calm_operation(Team team, const Model *model, System *system,
             calm.states[0].removed_energy = calm.states[1].removed_energy = system->removed_energy;
         const bool coasted = ledger.coasting;
         if (order->sums_forces &&
-            calm_steps<one_block>(team, model, system, order, calm, stage_size, &spare->eventful_step, &ledger))
+            calm_steps<one_block>(team, model, order, calm, stage_size, &spare->eventful_step, &ledger))
             halt = HALT_BATCH;
         else
-            halt = step_once(team, model, system, &ledger, false);
+            halt = step_once(team, model, system, one_block ? system : &calm.states[0], &ledger, false);
         if (halt == HALT_NONE && batch_is_over(model, order, &ledger, coasted))
             halt = HALT_BATCH;
     }

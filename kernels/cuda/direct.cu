@@ -49,14 +49,15 @@ template <typename Real> __global__ void pack_kernel(const Pairs pairs, const Fi
     cuda_await_earlier();
     const FieldTask task = *pairs.task;
     const uint32_t index = blockIdx.x * blockDim.x + threadIdx.x;
-    bool scattered = false;
+    if (blockIdx.x * blockDim.x >= task.count)
+        return;
+    const Body body = task.bodies[body_of_point(pairs, task.count, count_min(index, task.count - 1))];
+    const bool scattered = body_gap(body, task.bodies[0]) > 0;
+    const Frame frame = frame_centered(task, options);
     if (index < task.count) {
-        const Frame frame = frame_choose(task.bodies, task.count, &options);
         if (index == 0)
             pairs.control->frame = frame;
-        const Body body = task.bodies[body_of_point(pairs, task.count, index)];
         point_set((Point<Real> *)task.fields + index, frame_enter(&frame, body));
-        scattered = body_gap(body, task.bodies[0]) > 0;
         for (uint32_t word = 0; word < (options.planar ? 2 : 3) * ACCUMULATOR_WORDS; word++)
             pairs.sums[(size_t)word * pairs.stride + index] = 0;
         pairs.spoiled[index] = 0;
@@ -102,13 +103,9 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
     gather_fields<Real, GATHER_TARGETS, true>(team_of_grid(), gather);
 }
 
-static uint32_t blocks_for(uint32_t items, uint32_t per_block) {
-    return (items + per_block - 1) / per_block;
-}
-
 // A thread for each item.
 static Launch launch_for(uint32_t items) {
-    return {blocks_for(items, BLOCK_THREADS), BLOCK_THREADS, 0, false, true};
+    return {divide_up(items, BLOCK_THREADS), BLOCK_THREADS, 0, false, true};
 }
 
 // Queues `launch(first, end)` for pieces of a range, with a heartbeat between them.
@@ -127,7 +124,7 @@ static bool gather_all(CudaDevice *device, const FieldRequest *request, GError *
     const uint32_t per_block = BLOCK_THREADS / GROUP_LANES * GATHER_TARGETS, targets = options.most / options.stride;
     const uint32_t pieces = cuda_pieces(device, 25.0 * targets * options.most, options.precise);
     return in_pieces(device, request, targets, pieces, per_block, error, [&](uint32_t first, uint32_t end) {
-        Launch shape = {blocks_for(end - first, per_block), BLOCK_THREADS, BLOCK_THREADS * GATHER_SHARED_PER_THREAD};
+        Launch shape = {divide_up(end - first, per_block), BLOCK_THREADS, BLOCK_THREADS * GATHER_SHARED_PER_THREAD};
         return cuda_launch(device, options.precise ? gather_kernel<double> : gather_kernel<float>, shape, error,
                            request->task, options, first, end);
     });
@@ -177,7 +174,7 @@ static bool direct_evaluate(Device *base, void **slot, const FieldRequest *reque
     auto *state = (DirectState *)*slot;
     auto *sums = (unsigned long long *)request->scratch;
     // Keeping a warp's words on whole sectors takes a little more than the sums' share of the scratch.
-    const uint32_t stride = blocks_for(options.most, 4) * 4;
+    const uint32_t stride = divide_up(options.most, 4) * 4;
     auto *spoiled = (uint32_t *)(sums + 3ull * ACCUMULATOR_WORDS * stride);
     const uint32_t sorted_fewest = options.precise ? UINT32_MAX : SORTED_FEWEST;
     const Pairs pairs = {request->task, state->control, sums,   spoiled,         spoiled + stride,

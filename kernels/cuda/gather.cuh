@@ -43,8 +43,9 @@ TEAM_FUNCTION Gather gather_of(const Body *bodies, Field *fields, uint32_t count
             GATHER_SOURCES_PER_THREAD * blockDim.x};
 }
 
-TEAM_FUNCTION void gather_sync(const Gather &task) {
-    __barrier_sync_count(1, task.threads);
+// Threads that take no part call it too, from wherever they are.
+TEAM_FUNCTION void gather_sync() {
+    __barrier_sync_count(1, blockDim.x);
 }
 
 template <int at_once, typename Half>
@@ -64,7 +65,7 @@ TEAM_FUNCTION void gather_stage_sources(const Gather &task, uint32_t base, uint3
             seconds[i] = point.second;
         }
     }
-    gather_sync(task);
+    gather_sync();
 }
 
 // A lane adds sources lane, lane + 32 and so on, so a target's sum does not depend on the team or on `targets`.
@@ -93,7 +94,7 @@ TEAM_FUNCTION void gather_fields(Team team, const Gather &task) {
             const uint32_t staged = count_min(stage_size, task.count - base);
             if (pass == task.first || task.count > stage_size) {
                 if (base > 0 || pass > task.first)
-                    gather_sync(task);
+                    gather_sync();
                 gather_stage_sources<at_once>(task, base, staged, firsts, seconds);
             }
             Real potential[targets] = {};

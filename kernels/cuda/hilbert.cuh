@@ -2,22 +2,9 @@
 // the bodies sets the direct sum's speed and not its accuracy.
 #pragma once
 
-#include "kernels/physics/pair.h"
-#include "kernels/step/team.h"
+#include "kernels/cuda/center.cuh"
 
 enum : uint32_t { HILBERT_KEY_BITS = 24 };
-
-// The median over a warp's lanes.
-TEAM_FUNCTION float group_median(float value) {
-    const uint32_t lane = threadIdx.x % GROUP_LANES;
-    uint32_t rank = 0;
-#pragma unroll
-    for (uint32_t other = 0; other < GROUP_LANES; other++) {
-        const float theirs = __shfl_sync(ALL_LANES, value, other);
-        rank += theirs < value || (theirs == value && other < lane);
-    }
-    return __shfl_sync(ALL_LANES, value, __ffs((int)__ballot_sync(ALL_LANES, rank == GROUP_LANES / 2)) - 1);
-}
 
 // Skilling's transform (AIP Conference Proceedings 707, 381), and then the coordinates' bits interleaved.
 template <int axes> TEAM_FUNCTION uint32_t hilbert_index(uint32_t cell[3]) {
@@ -40,18 +27,10 @@ template <int axes> TEAM_FUNCTION uint32_t hilbert_index(uint32_t cell[3]) {
 // The key of body `index`; a whole warp calls it. The grid is centred on a sample's median and is nearly even out to
 // three of its median radii, and all of space beyond is squeezed in, so outliers do not coarsen it.
 TEAM_FUNCTION uint32_t hilbert_key(const FieldTask &task, const FieldOptions &options, uint32_t index) {
-    const Frame frame = frame_choose(task.bodies, task.count, &options);
-    const Body sample =
-        frame_enter(&frame, task.bodies[(uint64_t)task.count * (threadIdx.x % GROUP_LANES) / GROUP_LANES]);
-    const Body body = frame_enter(&frame, task.bodies[index]);
-    const float sampled[3] = {(float)sample.x, (float)sample.y, (float)sample.z};
-    float offset[3] = {(float)body.x, (float)body.y, (float)body.z}, radius = 0;
-#pragma unroll
-    for (int axis = 0; axis < 3; axis++) {
-        const float center = group_median(sampled[axis]);
-        radius = fmaxf(radius, fabsf(sampled[axis] - center));
-        offset[axis] -= center;
-    }
+    const Frame frame = frame_centered(task, options);
+    const Body sample = frame_enter(&frame, frame_sample(task)), body = frame_enter(&frame, task.bodies[index]);
+    const float offset[3] = {(float)body.x, (float)body.y, (float)body.z};
+    const float radius = fmaxf(fmaxf(fabsf((float)sample.x), fabsf((float)sample.y)), fabsf((float)sample.z));
     const float reach = 3 * group_median(radius), cells = 1 << HILBERT_KEY_BITS / (options.planar ? 2 : 3);
     uint32_t cell[3];
 #pragma unroll

@@ -54,7 +54,8 @@ bool cuda_run(Device *base, Operation operation, System *system, const Order *or
         // All the sources are staged at once, if they fit.
         const size_t room = device->properties.sharedMemPerBlockOptin - 2 * sizeof(Calm);
         const uint32_t stage_size = MIN(order->most + GROUP_LANES, room / sizeof(Body)) / GROUP_LANES * GROUP_LANES;
-        const Launch shape = {MIN(order->most / 4, processors), CALM_THREADS, stage_size * sizeof(Body), true};
+        const Launch shape = {MIN(order->most / CALM_HELPERS, processors), CALM_THREADS, stage_size * sizeof(Body),
+                              true};
         return cuda_launch(device, calm_kernel, shape, error, system, *order, stage_size);
     }
     Launch shape = {1, TEAM_THREADS, order->sums_forces ? TEAM_THREADS * GATHER_SHARED_PER_THREAD : 0};

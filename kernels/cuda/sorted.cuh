@@ -19,7 +19,6 @@ enum : uint32_t {
     TILE_BANDS = TILE_TARGETS / 16, // of targets: a matrix's side
     RING_ROW_BODIES = PAIRS_WARPS * TILE_TARGETS,
     CHUNK_SOURCES = PAIRS_THREADS, // that a block meets between barriers
-    CHUNK_STRIPS = CHUNK_SOURCES / GROUP_LANES,
     ROW_CHUNKS = RING_ROW_BODIES / CHUNK_SOURCES,
 };
 
@@ -33,22 +32,17 @@ struct Ring {
     uint32_t rows, parts;
 };
 
-static __host__ __device__ __forceinline__ Ring ring_of(uint32_t targets) {
-    const uint32_t rows = (targets + RING_ROW_BODIES - 1) / RING_ROW_BODIES;
+PORTABLE Ring ring_of(uint32_t targets) {
+    const uint32_t rows = divide_up(targets, RING_ROW_BODIES);
     // Enough blocks to keep the last wave short, and few enough chunks in each to keep its sums in fp32 short.
     return {rows, rows < 64 ? rows / 2 + 1 : rows / 64 + 32};
 }
 
 // What a lane's body brings to the products, on its way from one lane to those that need it.
 struct Operands {
-    union {
-        uint4 factors[2]
-                     [GROUP_LANES]; // of the bracket: they pair high with high, high with low, low with high, 1 with 1
-        float4 sums[GROUP_LANES];   // and the way back
-    };
-    uint4 moments[GROUP_LANES]; // strength times (position, 1), interleaved
-    float4 back[GROUP_LANES];   // what the sums' last moment is multiplied by, and then what the first three are
-    float unit;                 // of the moments
+    uint4 factors[2][GROUP_LANES]; // of the bracket: they pair high with high, high with low, low with high, 1 with 1
+    uint4 moments[GROUP_LANES];    // strength times (position, 1), interleaved
+    float4 sums[GROUP_LANES];      // and the way back
 };
 
 // A warp's shared memory.
@@ -56,7 +50,7 @@ struct TileStage {
     Triple<float> near_sums[TILE_TARGETS];
     union {
         Strip<float> strip;
-        Operands operands[CHUNK_STRIPS];
+        Operands operands;
     };
 };
 
@@ -83,19 +77,12 @@ TEAM_FUNCTION Triple<float> tile_offset(const Tile &tile, const Point<float> &po
     return point_difference(point, {{tile.center.x, tile.center.y, tile.center.z, 0}, {}});
 }
 
-TEAM_FUNCTION float group_greatest(float value) {
-#pragma unroll
-    for (uint32_t distance = GROUP_LANES / 2; distance > 0; distance /= 2)
-        value = fmaxf(value, __shfl_xor_sync(ALL_LANES, value, distance));
-    return value;
-}
-
 // The power of two in which the greatest of the lanes' sizes is 256 to 512, high in fp16's range; and its reciprocal.
 TEAM_FUNCTION float group_unit(float size, float *reciprocal) {
 #if __CUDA_ARCH__ >= 800
     const uint32_t greatest = __reduce_max_sync(ALL_LANES, __float_as_uint(size));
 #else
-    const uint32_t greatest = __float_as_uint(group_greatest(size));
+    const uint32_t greatest = __float_as_uint(group_max(size));
 #endif
     const uint32_t bits = max(greatest & 0x7f800000, 9 << 23) - (8 << 23);
     *reciprocal = __uint_as_float(0x7f000000 - bits);
@@ -114,7 +101,7 @@ TEAM_FUNCTION void tile_measure(Tile &tile, const Point<float> own[TILE_LANE_TAR
 #pragma unroll
         for (uint32_t c = 1; c < TILE_LANE_TARGETS; c++)
             value = fmaxf(value, of(own[c]));
-        return group_greatest(value);
+        return group_max(value);
     };
     const auto middle = [&](float float4::*axis) {
         return (greatest([&](auto &point) { return point.first.*axis; }) -
@@ -147,21 +134,21 @@ TEAM_FUNCTION void tile_begin(Tile &tile, TileStage &stage, uint32_t lane) {
         const Halves xy = halves_of(t.x, t.y), zw = halves_of(t.z, softened_square<false>(t, 0.0f));
         const float strength = point_strength(own[c]) * tile.per_strength;
         __syncwarp();
-        stage.operands->factors[0][lane] = {xy.high, zw.high, xy.low, zw.low};
-        stage.operands->factors[1][lane] = {xy.high, zw.high, HALF_ONE, 0};
-        stage.operands->moments[lane] = halves_interleaved({strength * t.x, strength * t.y, strength * t.z, strength});
+        stage.operands.factors[0][lane] = {xy.high, zw.high, xy.low, zw.low};
+        stage.operands.factors[1][lane] = {xy.high, zw.high, HALF_ONE, 0};
+        stage.operands.moments[lane] = halves_interleaved({strength * t.x, strength * t.y, strength * t.z, strength});
         __syncwarp();
-        const uint4 moments = tensor_load<true>(&stage.operands->moments[lane]);
+        const uint4 moments = tensor_load<true>(&stage.operands.moments[lane]);
 #pragma unroll
         for (uint32_t half = 0; half < 2; half++) {
-            tile.factors[2 * c + half] = operands_factors(*stage.operands, 16 * half, lane);
+            tile.factors[2 * c + half] = operands_factors(stage.operands, 16 * half, lane);
             tile.moments[2 * c + half] = half ? uint2{moments.z, moments.w} : uint2{moments.x, moments.y};
             tile.sums[2 * c + half] = {};
         }
     }
 }
 
-// Returns the tile's effect on this lane's source.
+// Both return the tile's effect on this lane's source.
 template <bool planar>
 TEAM_FUNCTION Triple<float> tile_meet_near(const Tile &tile, TileStage &stage, Point<float> source, uint32_t lane) {
     Row<float, TILE_LANE_TARGETS> row = {{}, {}, tile.softening_squared};
@@ -196,29 +183,24 @@ TEAM_FUNCTION void operands_return(Operands &operands, uint32_t first, uint32_t 
     ((float *)&operands.sums[first + 8])[lane] = sums.y;
 }
 
-TEAM_FUNCTION void tile_present(const Tile &tile, Operands &operands, Triple<float> at, float square, float strength,
-                                uint32_t lane) {
+TEAM_FUNCTION Triple<float> tile_meet_clear(Tile &tile, Operands &operands, Triple<float> at, float square,
+                                            float strength, uint32_t lane) {
     const float inverse = inverse_root_float(square + tile.softening_squared), size = tile.radius * inverse;
     const Triple<float> toward = {at.x * inverse, at.y * inverse, at.z * inverse};
     const Halves xy = halves_of(-2 * size * toward.x, -2 * size * toward.y);
     const Halves zw = halves_of(-2 * size * toward.z, size * size);
-    const float per_square = inverse * inverse, pull = strength * per_square, scale = tile.strength * per_square;
+    const float per_square = inverse * inverse, pull = strength * per_square;
     float per_unit;
     const float unit =
         group_unit(fabsf(pull) * fmaxf(fmaxf(fabsf(toward.x), fabsf(toward.y)), fabsf(toward.z)), &per_unit);
     const float scaled = pull * per_unit;
-    if (lane == 0)
-        operands.unit = unit;
+    __syncwarp();
     operands.factors[0][lane] = {xy.high, zw.high, xy.high, zw.high};
     operands.factors[1][lane] = {xy.low, zw.low, HALF_ONE, 0};
     operands.moments[lane] =
         halves_interleaved({scaled * toward.x, scaled * toward.y, scaled * toward.z, scaled * size});
-    operands.back[lane] = {scale * toward.x, scale * toward.y, scale * toward.z, -scale * size};
-}
+    __syncwarp();
 
-// Leaves the sources' sums in place of their operands.
-TEAM_FUNCTION void tile_meet_clear(Tile &tile, Operands &operands, uint32_t lane) {
-    const float unit = operands.unit;
     const uint4 factors[2] = {operands_factors(operands, 0, lane), operands_factors(operands, 16, lane)};
     const uint4 moments = tensor_load<true>(&operands.moments[lane]);
     float4 source_sums[2] = {};
@@ -239,59 +221,25 @@ TEAM_FUNCTION void tile_meet_clear(Tile &tile, Operands &operands, uint32_t lane
         // Tensor cores round toward zero, so long sums are kept outside them.
         tile.sums[band] = {fmaf(unit, sum.x + sum.y, tile.sums[band].x), fmaf(unit, sum.z + sum.w, tile.sums[band].y)};
     }
-    __syncwarp();
 #pragma unroll
     for (uint32_t half = 0; half < 2; half++) {
         const float4 sum = source_sums[half];
         operands_return(operands, 16 * half, lane, {sum.x + sum.y, sum.z + sum.w});
     }
-}
-
-// Gives `react` the tile's effect on each source of a chunk. What comes before and after the products is a long chain
-// with little to do, so the strips go through it together.
-template <bool planar, typename React>
-TEAM_FUNCTION void tile_meet_chunk(Tile &tile, TileStage &stage, uint32_t first, uint32_t lane, React react) {
-    const float clear_square = CLEAR_RADII * CLEAR_RADII * tile.radius * tile.radius;
-    Point<float> sources[CHUNK_STRIPS];
-    uint32_t near = 0; // a bit for each strip
-#pragma unroll
-    for (uint32_t strip = 0; strip < CHUNK_STRIPS; strip++)
-        sources[strip] = tile_load(tile, first + strip * GROUP_LANES + lane);
     __syncwarp();
-#pragma unroll
-    for (uint32_t strip = 0; strip < CHUNK_STRIPS; strip++) {
-        const Triple<float> at = tile_offset(tile, sources[strip]);
-        const float square = softened_square<planar>(at, 0.0f);
-        near |= !__all_sync(ALL_LANES, square > clear_square) << strip;
-        tile_present(tile, stage.operands[strip], at, square, point_strength(sources[strip]), lane);
-    }
-    __syncwarp();
-#pragma unroll 1
-    for (uint32_t strip = 0; strip < CHUNK_STRIPS; strip++)
-        if (!(near >> strip & 1))
-            tile_meet_clear(tile, stage.operands[strip], lane);
-    __syncwarp();
-#pragma unroll
-    for (uint32_t strip = 0; strip < CHUNK_STRIPS; strip++) {
-        const float4 sum = stage.operands[strip].sums[lane], back = stage.operands[strip].back[lane];
-        if (!(near >> strip & 1))
-            react(first + strip * GROUP_LANES + lane,
-                  {fmaf(back.x, sum.w, back.w * sum.x), fmaf(back.y, sum.w, back.w * sum.y),
-                   fmaf(back.z, sum.w, back.w * sum.z)});
-    }
-    for (; near != 0; near &= near - 1) {
-        const uint32_t source = first + (__ffs((int)near) - 1) * GROUP_LANES + lane;
-        react(source, tile_meet_near<planar>(tile, stage, tile_load(tile, source), lane));
-    }
+    const float4 sum = operands.sums[lane];
+    const float scale = tile.strength * per_square;
+    return {scale * fmaf(toward.x, sum.w, -size * sum.x), scale * fmaf(toward.y, sum.w, -size * sum.y),
+            scale * fmaf(toward.z, sum.w, -size * sum.z)};
 }
 
 // The whole sum of target lane + 32 c.
 TEAM_FUNCTION Triple<float> tile_sum(const Tile &tile, TileStage &stage, uint32_t c, uint32_t lane) {
     __syncwarp();
-    operands_return(*stage.operands, 0, lane, tile.sums[2 * c]);
-    operands_return(*stage.operands, 16, lane, tile.sums[2 * c + 1]);
+    operands_return(stage.operands, 0, lane, tile.sums[2 * c]);
+    operands_return(stage.operands, 16, lane, tile.sums[2 * c + 1]);
     __syncwarp();
-    const float4 sum = stage.operands->sums[lane];
+    const float4 sum = stage.operands.sums[lane];
     const Triple<float> t = tile_place(tile, tile_load(tile, tile.first + lane + c * GROUP_LANES));
     const Triple<float> near = stage.near_sums[lane + c * GROUP_LANES];
     return {near.x + fmaf(t.x, sum.w, -sum.x), near.y + fmaf(t.y, sum.w, -sum.y), near.z + fmaf(t.z, sum.w, -sum.z)};
@@ -300,6 +248,7 @@ TEAM_FUNCTION Triple<float> tile_sum(const Tile &tile, TileStage &stage, uint32_
 template <bool planar>
 __global__ void __launch_bounds__(PAIRS_THREADS, SORTED_BLOCKS) sorted_kernel(const Pairs pairs, uint64_t first_block) {
     __shared__ TileStage stages[PAIRS_WARPS];
+    __shared__ Triple<float> reactions[2][PAIRS_WARPS][CHUNK_SOURCES]; // for even and odd turns
     cuda_await_earlier();
     const uint32_t count = pairs.task->count, lane = threadIdx.x % GROUP_LANES;
     const uint32_t warp = __shfl_sync(ALL_LANES, threadIdx.x / GROUP_LANES, 0);
@@ -318,6 +267,7 @@ __global__ void __launch_bounds__(PAIRS_THREADS, SORTED_BLOCKS) sorted_kernel(co
     Tile tile = {(const Point<float> *)pairs.task->fields, row * RING_ROW_BODIES + warp * TILE_TARGETS, count};
     tile.softening_squared = (float)frame_floored_softening(&pairs.control->frame, false);
     tile_begin(tile, stage, lane);
+    const float clear_square = CLEAR_RADII * CLEAR_RADII * tile.radius * tile.radius;
 
     const auto first_source = [&](uint32_t chunk) {
         const uint32_t ahead = row * RING_ROW_BODIES + chunk * CHUNK_SOURCES;
@@ -325,13 +275,28 @@ __global__ void __launch_bounds__(PAIRS_THREADS, SORTED_BLOCKS) sorted_kernel(co
                : ahead < around     ? ahead
                                     : ahead - around;
     };
-    for (uint32_t chunk = block / ring.rows; chunk < chunks; chunk += ring.parts) {
+    for (uint32_t chunk = block / ring.rows, turn = 0; chunk < chunks; chunk += ring.parts, turn ^= 1) {
         const uint32_t first = first_source(chunk);
         prefetch(tile.points + count_min(first_source(chunk + ring.parts) + threadIdx.x, count - 1));
+#pragma unroll 1
+        for (uint32_t index = lane; index < CHUNK_SOURCES; index += GROUP_LANES) {
+            const Point<float> source = tile_load(tile, first + index);
+            const Triple<float> at = tile_offset(tile, source);
+            const float square = softened_square<planar>(at, 0.0f);
+            reactions[turn][warp][index] =
+                __all_sync(ALL_LANES, square > clear_square)
+                    ? tile_meet_clear(tile, stage.operands, at, square, point_strength(source), lane)
+                    : tile_meet_near<planar>(tile, stage, source, lane);
+        }
+        __syncthreads();
         // Within its own row a pair comes up twice, once with each body as the target.
-        tile_meet_chunk<planar>(tile, stage, first, lane, [&](uint32_t source, Triple<float> reaction) {
-            pairs_flush<planar>(pairs, source, chunk < ROW_CHUNKS ? 0 : targets, reaction);
-        });
+        if (chunk >= ROW_CHUNKS) {
+            Triple<float> reaction = reactions[turn][0][threadIdx.x];
+#pragma unroll
+            for (uint32_t other = 1; other < PAIRS_WARPS; other++)
+                add_scaled<planar>(&reaction, 1.0f, reactions[turn][other][threadIdx.x]);
+            pairs_flush<planar>(pairs, first + threadIdx.x, targets, reaction);
+        }
     }
 #pragma unroll
     for (uint32_t c = 0; c < TILE_LANE_TARGETS; c++)

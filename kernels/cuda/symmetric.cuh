@@ -10,7 +10,7 @@ enum : uint32_t {
 };
 
 // The triangle of pairs as a sequence of strips: each row of targets meets the strips from its own first one on.
-static __host__ __device__ __forceinline__ uint64_t strips_before_row(uint32_t row, uint32_t strips) {
+PORTABLE uint64_t strips_before_row(uint32_t row, uint32_t strips) {
     return (uint64_t)row * strips - (uint64_t)LANE_TARGETS * row * (row - 1ull) / 2;
 }
 
@@ -20,10 +20,8 @@ struct Triangle {
     uint64_t shares; // equal parts of it, a warp each: a whole number of waves
 };
 
-static __host__ __device__ __forceinline__ Triangle triangle_of(uint32_t count, uint32_t bodies_each,
-                                                                uint32_t resident_warps) {
-    Triangle triangle = {(count + GROUP_LANES - 1) / GROUP_LANES, (count / bodies_each + ROW_BODIES - 1) / ROW_BODIES,
-                         0, 0};
+PORTABLE Triangle triangle_of(uint32_t count, uint32_t bodies_each, uint32_t resident_warps) {
+    Triangle triangle = {divide_up(count, GROUP_LANES), divide_up(count / bodies_each, ROW_BODIES), 0, 0};
     triangle.total = strips_before_row(triangle.rows, triangle.strips);
     uint64_t wave = (uint64_t)resident_warps * SHARE_STRIPS;
     triangle.shares = (triangle.total + wave - 1) / wave * resident_warps;
@@ -104,8 +102,7 @@ TEAM_FUNCTION void symmetric_row(const Pairs &pairs, uint32_t count, Strip<Real>
 }
 
 template <typename Real, bool planar, bool equal>
-__global__ void __launch_bounds__(PAIRS_THREADS, sizeof(Real) == sizeof(float) ? 4 : 3)
-    symmetric_kernel(const Pairs pairs, uint64_t first_block) {
+__global__ void __launch_bounds__(PAIRS_THREADS, 3) symmetric_kernel(const Pairs pairs, uint64_t first_block) {
     __shared__ Strip<Real> strips[PAIRS_WARPS];
     cuda_await_earlier();
     const uint32_t count = pairs.task->count, warp = __shfl_sync(ALL_LANES, threadIdx.x / GROUP_LANES, 0);

@@ -47,7 +47,7 @@ template <typename Number> TEAM_FUNCTION Number group_sum(Number value) {
     return value;
 }
 
-TEAM_FUNCTION double group_max(double value) {
+template <typename Real> TEAM_FUNCTION Real group_max(Real value) {
 #pragma unroll
     for (uint32_t distance = GROUP_LANES / 2; distance > 0; distance /= 2)
         value = fmax(value, __shfl_xor_sync(ALL_LANES, value, distance));
@@ -87,17 +87,9 @@ TEAM_FUNCTION void group_sync() {
     __syncwarp();
 }
 
-// Starts to bring memory near, so that the loads that need it do not wait one after another.
+// From global memory.
 TEAM_FUNCTION void prefetch(const void *memory) {
-    asm volatile("prefetch.L1 [%0];" ::"l"(memory));
-}
-
-// After a barrier of the grid, nothing is near.
-TEAM_FUNCTION void group_prefetch(Team team, const void *memory, uint32_t bytes) {
-    const uint32_t sector = 32;
-#pragma unroll 1
-    for (uint32_t offset = team.lane * sector; team.spans_blocks && offset < bytes; offset += GROUP_LANES * sector)
-        prefetch((const char *)memory + offset);
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(memory)));
 }
 
 // In dynamic shared memory, which team_direct uses too, between other barriers.

@@ -92,9 +92,10 @@ PORTABLE bool batch_is_over(const Model *model, const Order *order, const Ledger
 
 // One step, given its fields. It commits whole, or leaves the state as it was and says why.
 // The series' row for a state is written by the step that leaves it, so a job's last row is always its closing one.
-TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledger *ledger, bool in_gas) {
+// `near` is the system, or a copy that is quicker to read, for its buffers and whatever else no step changes.
+TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, System *near, Ledger *ledger, bool in_gas) {
     Tiling tiling = tiling_make(team, ledger->count + sources_emissions(model, ledger->step));
-    if (tiling.items > system->room.slots) {
+    if (tiling.items > near->room.slots) {
         Room wanted = {tiling.items, 0, 0};
         if (team_leads(team))
             system->wanted = wanted;
@@ -103,26 +104,25 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
     Tally *counting = &system->tallies[ledger->tally], blank = {0, 0, 0, 0, 0, 0};
     if (team_leads(team))
         system->tallies[1 - ledger->tally] = blank;
-    bool row_due = series_row_due(model, ledger, system->potential_step);
+    bool row_due = series_row_due(model, ledger, near->potential_step);
     // With work for all, a tile is measured just before it moves, so that it is read from memory once.
     bool measured = !row_due || tiling.count < team.groups;
     if (row_due && measured)
-        measure_tiles(team, model, system, tiling.items, ledger->count);
+        measure_tiles(team, model, near, tiling.items, ledger->count);
     Halt halt = in_gas ? gas_move(team, model, system, counting, ledger, &tiling, !measured) : HALT_NONE;
     if (halt != HALT_NONE)
         return halt;
     for (uint32_t tile = tiling.first; tile < tiling.end && !in_gas; tile++) {
         if (!measured)
-            measure_tile(team, model, system, &tiling, tile, ledger->count);
-        move_tile(team, model, system, counting, ledger, &tiling, tile);
+            measure_tile(team, model, near, &tiling, tile, ledger->count);
+        move_tile(team, model, near, counting, ledger, &tiling, tile);
     }
-    if (model->has_yield && (!in_gas || counting->born <= system->room.births))
+    if (model->has_yield && (!in_gas || counting->born <= near->room.births))
         yield_tiles(team, model, system, counting, tiling, ledger->count, (double)ledger->step * model->step);
     team_sync(team);
-    group_prefetch(team, system, sizeof *system);
 
     Tally tally = *counting;
-    Verdict verdict = commit_judge(model, system, ledger, &tally);
+    Verdict verdict = commit_judge(model, near, ledger, &tally);
     if (verdict.halt != HALT_NONE) {
         if (team_leads(team)) {
             system->wanted = verdict.wanted;
@@ -144,7 +144,7 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Ledg
     }
     if (in_gas)
         gas_commit(team, model, system, ledger, &tiling);
-    commit_tiles(team, model, system, ledger, &verdict, &tiling);
+    commit_tiles(team, model, tally.absorbed > 0 ? system : near, ledger, &verdict, &tiling);
     commit_ledger(ledger, &verdict, &tally);
     team_sync(team);
     return HALT_NONE;
@@ -180,7 +180,7 @@ TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system,
         bool has_fields = !model->has_far_images || imaged == ledger.count, coasted = ledger.coasting;
         halt = !has_fields                  ? HALT_FLYING
                : model->is_plain && !in_gas ? step_plain(team, model, system, &ledger)
-                                            : step_once(team, model, system, &ledger, in_gas);
+                                            : step_once(team, model, system, system, &ledger, in_gas);
         imaged = halt == HALT_FLYING ? imaged : 0;
         if (halt == HALT_NONE && batch_is_over(model, order, &ledger, coasted))
             halt = HALT_BATCH;

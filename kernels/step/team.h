@@ -11,7 +11,6 @@
 //   group_scan_real               the same for doubles
 //   group_rank(bool, &total)      the same for truths
 //   group_sync()                  a barrier among the lanes
-//   group_prefetch(team, at, bytes)  a hint, after team_sync
 //   GROUP_ARRAY(name, length)     declares the one array of uint32_t that the lanes share
 //   shared_add_wide               shared_add for 64 bits
 //   shared_add, shared_max        atomics; shared_add returns the value before

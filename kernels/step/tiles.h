@@ -17,7 +17,7 @@ TEAM_FUNCTION uint32_t count_min(uint32_t a, uint32_t b) {
     return a < b ? a : b;
 }
 
-TEAM_FUNCTION uint32_t divide_up(uint32_t a, uint32_t b) {
+PORTABLE uint32_t divide_up(uint32_t a, uint32_t b) {
     return (a + b - 1) / b;
 }
 

@@ -58,11 +58,8 @@ static void no_particle_and_no_force(void **state G_GNUC_UNUSED) {
     assert_near(run_series(run, -1, "potential_energy"), 0, 0);
 }
 
-// Warps, tiles, stages, the choice of team and of targets for each warp, the change of path, rows, and records.
-static void on_both_sides_of_every_boundary(void **state G_GNUC_UNUSED) {
-    const size_t boundaries[] = {2,    8,    16,   32,   64,   96,   128,  256,   384,   512,   1024, 2048,
-                                 2112, 4096, 4224, 6144, 6176, 6400, 8000, 16384, 28672, 28800, 32256};
-    for (size_t i = 0; i < G_N_ELEMENTS(boundaries); i++) {
+static void check_boundaries(const size_t *boundaries, size_t boundary_count) {
+    for (size_t i = 0; i < boundary_count; i++) {
         if (boundaries[i] > paths[2] + 1000 && path_count() == 3)
             break;
         for (size_t count = boundaries[i] - 1; count <= boundaries[i] + 1; count++) {
@@ -70,6 +67,18 @@ static void on_both_sides_of_every_boundary(void **state G_GNUC_UNUSED) {
             check(plain, rows, count);
         }
     }
+}
+
+// Warps, tiles, stages, and the choice of team and of targets for each warp.
+static void on_both_sides_of_small_boundaries(void **state G_GNUC_UNUSED) {
+    const size_t boundaries[] = {2, 4, 8, 16, 32, 64, 96, 128, 256, 384, 512, 528, 1024, 1056, 2048, 2112, 4096, 4224};
+    check_boundaries(boundaries, G_N_ELEMENTS(boundaries));
+}
+
+// The changes of path, rows, and records.
+static void on_both_sides_of_large_boundaries(void **state G_GNUC_UNUSED) {
+    const size_t boundaries[] = {6144, 6176, 6400, 8000, 16384, 28672, 28800, 32256};
+    check_boundaries(boundaries, G_N_ELEMENTS(boundaries));
 }
 
 // Several waves of warps and several launches on a GPU; the widest tiles and several pieces on a CPU.
@@ -195,7 +204,8 @@ static void beside_a_conducting_plate(void **state G_GNUC_UNUSED) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_particle_and_no_force),
-        cmocka_unit_test(on_both_sides_of_every_boundary),
+        cmocka_unit_test(on_both_sides_of_small_boundaries),
+        cmocka_unit_test(on_both_sides_of_large_boundaries),
         cmocka_unit_test(of_a_large_population),
         cmocka_unit_test(of_each_law_plane_and_kind_of_strength),
         cmocka_unit_test(in_extreme_units),

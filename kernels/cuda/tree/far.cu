@@ -4,7 +4,7 @@
 enum { WARPS = 8 }; // as many as a multiprocessor has registers for
 
 // Sums the lanes' locals and the inherited ones. A leaf keeps them, and any other cell hands them down, a child a lane.
-WARP_FUNCTION void finish_locals(const Tree *tree, uint32_t layer, uint32_t index, float *locals, Quad *shared) {
+TEAM_FUNCTION void finish_locals(const Tree *tree, uint32_t layer, uint32_t index, float *locals, Quad *shared) {
     float *own = (float *)local_quads(tree, index), inherited[(LOCAL_TERMS + WARP - 1) / WARP];
     UNROLLED for (uint32_t term = 0; term < LOCAL_TERMS; term += WARP) {
         bool has = layer_inherits(tree, layer) && term + lane_index() < LOCAL_TERMS;
@@ -28,12 +28,12 @@ WARP_FUNCTION void finish_locals(const Tree *tree, uint32_t layer, uint32_t inde
 }
 
 template <bool potentials>
-WARP_FUNCTION void sum_locals(const Tree *tree, uint32_t layer, uint32_t index, Quad *shared) {
+TEAM_FUNCTION void sum_locals(const Tree *tree, uint32_t layer, uint32_t index, Quad *shared) {
     Target target = target_for(tree, layer, index);
     Sources run = sources_of_cell(tree, LIST_ACCEPTED, layer, index);
     float locals[LOCAL_TERMS] = {0};
     // Each source's index arrives while the one before it is translated.
-    for (uint32_t next = sources_take(&run, 0); __any_sync(WHOLE_WARP, next != NO_CELL);) {
+    for (uint32_t next = sources_take(&run, 0); __any_sync(ALL_LANES, next != NO_CELL);) {
         uint32_t taken = next;
         next = sources_take(&run, 0);
         if (taken == NO_CELL)

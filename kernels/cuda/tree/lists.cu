@@ -14,7 +14,7 @@ struct List {
     uint32_t last_chunk, waiting;
 };
 
-WARP_FUNCTION float find_per_allowance(const Tree *tree, uint32_t layer, uint32_t index, const Target *target,
+TEAM_FUNCTION float find_per_allowance(const Tree *tree, uint32_t layer, uint32_t index, const Target *target,
                                        Sources run) {
     Quad inherited = layer_inherits(tree, layer) ? *local_quads(tree, index) : Quad{};
     float gradient[3] = {0, 0, 0};
@@ -24,21 +24,21 @@ WARP_FUNCTION float find_per_allowance(const Tree *tree, uint32_t layer, uint32_
             estimate_add(tree, target, source, gradient);
     }
     UNROLLED for (int axis = 0; axis < 3; axis++) {
-        gradient[axis] = warp_sum(gradient[axis]) + inherited.term[1 + axis];
+        gradient[axis] = group_sum(gradient[axis]) + inherited.term[1 + axis];
     }
     return target_per_allowance(tree, target, gradient);
 }
 
 // The lanes that `add` bring a source each.
-WARP_FUNCTION void list_add(Queues *queues, ListKind kind, List *list, bool add, uint32_t source) {
-    uint32_t adding = __ballot_sync(WHOLE_WARP, add);
+TEAM_FUNCTION void list_add(Queues *queues, ListKind kind, List *list, bool add, uint32_t source) {
+    uint32_t adding = __ballot_sync(ALL_LANES, add);
     if (add)
         queues->sources[kind][list->waiting + lanes_below(adding)] = source;
     list->waiting += __popc(adding);
 }
 
 // Stores the last `count` sources that wait.
-WARP_FUNCTION void list_write(const Tree *tree, uint32_t layer, const Queues *queues, ListKind kind, List *list,
+TEAM_FUNCTION void list_write(const Tree *tree, uint32_t layer, const Queues *queues, ListKind kind, List *list,
                               uint32_t chunk, uint32_t count) {
     list->last_chunk = chunk;
     list->waiting -= count;
@@ -47,7 +47,7 @@ WARP_FUNCTION void list_write(const Tree *tree, uint32_t layer, const Queues *qu
 }
 
 // Stores the full chunks, or else all that waits. A lane for each kind reserves its chunk, so that they wait together.
-WARP_FUNCTION void lists_write(const Tree *tree, uint32_t layer, const Queues *queues, List *deferred, List *accepted,
+TEAM_FUNCTION void lists_write(const Tree *tree, uint32_t layer, const Queues *queues, List *deferred, List *accepted,
                                bool all) {
     auto ready = [&](const List *list) {
         return list->waiting >= CHUNK_SOURCES ? CHUNK_SOURCES : all ? list->waiting : 0;
@@ -57,14 +57,14 @@ WARP_FUNCTION void lists_write(const Tree *tree, uint32_t layer, const Queues *q
              chunk = defers ? deferred->last_chunk : accepted->last_chunk;
     if (lane_index() < LIST_KINDS && count > 0)
         chunk = list_extend(tree, list_store((ListKind)lane_index(), layer), chunk, count);
-    list_write(tree, layer, queues, LIST_DEFERRED, deferred, __shfl_sync(WHOLE_WARP, chunk, LIST_DEFERRED),
+    list_write(tree, layer, queues, LIST_DEFERRED, deferred, __shfl_sync(ALL_LANES, chunk, LIST_DEFERRED),
                ready(deferred));
-    list_write(tree, layer, queues, LIST_ACCEPTED, accepted, __shfl_sync(WHOLE_WARP, chunk, LIST_ACCEPTED),
+    list_write(tree, layer, queues, LIST_ACCEPTED, accepted, __shfl_sync(ALL_LANES, chunk, LIST_ACCEPTED),
                ready(accepted));
     __syncwarp();
 }
 
-WARP_FUNCTION void make_lists(const Tree *tree, uint32_t layer, uint32_t index, Queues *queues) {
+TEAM_FUNCTION void make_lists(const Tree *tree, uint32_t layer, uint32_t index, Queues *queues) {
     Target target = target_for(tree, layer, index);
     Walk walk = {sources_inherited(tree, layer, index), &queues->stack, 0};
     target.per_allowance = find_per_allowance(tree, layer, index, &target, sources_to_estimate(tree, layer, walk.run));
@@ -84,7 +84,7 @@ WARP_FUNCTION void make_lists(const Tree *tree, uint32_t layer, uint32_t index, 
         }
         lists_write(tree, layer, queues, &deferred, &accepted, !walk_goes_on(&walk));
     } while (walk_goes_on(&walk) || deferred.waiting + accepted.waiting > 0);
-    float worst = warp_max(target.worst);
+    float worst = group_max(target.worst);
     if (lane_index() == 0) {
         tree->notes[index].worst = worst;
         tree->notes[index].lists[LIST_DEFERRED] = deferred.last_chunk;

@@ -18,13 +18,13 @@ struct Shared {
 };
 
 // This lane's body. Spare lanes take the last one again.
-WARP_FUNCTION uint32_t place_in(const Target *leaf) {
+TEAM_FUNCTION uint32_t place_in(const Target *leaf) {
     return min(leaf->cell.first + lane_index(), leaf->cell.end - 1);
 }
 
 // Adds the multipoles of each lane's cell, if it has one that every body accepts. Gives whether it has to be opened.
 template <bool potentials>
-WARP_FUNCTION bool add_cells(const Tree *tree, const Target *leaf, uint32_t my_cell, Sums *sums) {
+TEAM_FUNCTION bool add_cells(const Tree *tree, const Target *leaf, uint32_t my_cell, Sums *sums) {
     bool open = false;
     if (my_cell != NO_CELL) {
         UNROLLED for (int quad = 0; quad < QUADS(TERMS_BELOW(POINT_ORDER)); quad++) {
@@ -32,13 +32,13 @@ WARP_FUNCTION bool add_cells(const Tree *tree, const Target *leaf, uint32_t my_c
         }
     }
 
-    for (uint32_t lanes = __ballot_sync(WHOLE_WARP, my_cell != NO_CELL); lanes; lanes &= lanes - 1) {
-        uint32_t lane = TRAILING_ZEROS(lanes), index = __shfl_sync(WHOLE_WARP, my_cell, lane);
+    for (uint32_t lanes = __ballot_sync(ALL_LANES, my_cell != NO_CELL); lanes; lanes &= lanes - 1) {
+        uint32_t lane = TRAILING_ZEROS(lanes), index = __shfl_sync(ALL_LANES, my_cell, lane);
         Target point = target_at(*leaf, tree->bodies[place_in(leaf)], place_in(leaf));
         Cell source = tree->cells[index];
         float offset[3], multipoles[MULTIPOLE_TERMS];
         cell_seen_from(&point.cell, source.x, source.y, source.z, offset);
-        if (!__all_sync(WHOLE_WARP, target_accepts(tree, POINT_ORDER, &point, &source, offset))) {
+        if (!__all_sync(ALL_LANES, target_accepts(tree, POINT_ORDER, &point, &source, offset))) {
             open |= lane == lane_index();
             continue;
         }
@@ -49,20 +49,20 @@ WARP_FUNCTION bool add_cells(const Tree *tree, const Target *leaf, uint32_t my_c
     return open;
 }
 
-WARP_FUNCTION void add_pairs_precisely(const Tree *tree, const Target *leaf, uint32_t first, uint32_t count,
+TEAM_FUNCTION void add_pairs_precisely(const Tree *tree, const Target *leaf, uint32_t first, uint32_t count,
                                        Sums *sums) {
     Field sum = sums->pairs;
-    for (uint32_t lanes = __ballot_sync(WHOLE_WARP, count > 0); lanes; lanes &= lanes - 1) {
+    for (uint32_t lanes = __ballot_sync(ALL_LANES, count > 0); lanes; lanes &= lanes - 1) {
         int lane = TRAILING_ZEROS(lanes);
-        body_add_precisely(tree, place_in(leaf), __shfl_sync(WHOLE_WARP, first, lane),
-                           __shfl_sync(WHOLE_WARP, first + count, lane), &sum);
+        body_add_precisely(tree, place_in(leaf), __shfl_sync(ALL_LANES, first, lane),
+                           __shfl_sync(ALL_LANES, first + count, lane), &sum);
     }
     sums->pairs = sum;
 }
 
 // Gives false if fp32 could not resolve or hold some pair.
 template <bool potentials>
-WARP_FUNCTION bool sum_sources(const Tree *tree, uint32_t index, const Target *leaf, bool precise, Shared *shared) {
+TEAM_FUNCTION bool sum_sources(const Tree *tree, uint32_t index, const Target *leaf, bool precise, Shared *shared) {
     Sums *sums = &shared->sums[lane_index()];
     Walk walk = {sources_of_cell(tree, LIST_DEFERRED, 0, index), &shared->stack, 0};
     int least_square = __float_as_int(INFINITY);
@@ -93,11 +93,11 @@ WARP_FUNCTION bool sum_sources(const Tree *tree, uint32_t index, const Target *l
                         : pairs_sum<potentials, true>(tree, &shared->pairs, leaf, waiting.bodies, &least_square);
         sums->pairs = field_sum(sums->pairs, sum);
     }
-    return __all_sync(WHOLE_WARP, __int_as_float(least_square) >= leaf_least_square(tree, &leaf->cell));
+    return __all_sync(ALL_LANES, __int_as_float(least_square) >= leaf_least_square(tree, &leaf->cell));
 }
 
 // The whole warp sums one body's field, a source to each lane.
-template <bool potentials> WARP_FUNCTION Field sum_alone(const Tree *tree, Target point, WalkStack *stack) {
+template <bool potentials> TEAM_FUNCTION Field sum_alone(const Tree *tree, Target point, WalkStack *stack) {
     Field sum = {0, 0, 0, 0};
     for (Walk walk = {sources_of_layer(tree, tree->state->top), stack, 0}; walk_goes_on(&walk);) {
         uint32_t index = walk_take(&walk);
@@ -112,16 +112,16 @@ template <bool potentials> WARP_FUNCTION Field sum_alone(const Tree *tree, Targe
             expansion_translate(ORDER, 1, potentials, &separation, multipoles, locals);
             sum = field_add_locals(sum, locals);
         }
-        for (uint32_t lanes = __ballot_sync(WHOLE_WARP, verdict == VERDICT_DEFER); lanes; lanes &= lanes - 1) {
-            uint32_t other = __shfl_sync(WHOLE_WARP, source.first, TRAILING_ZEROS(lanes)) + lane_index();
-            uint32_t end = __shfl_sync(WHOLE_WARP, source.end, TRAILING_ZEROS(lanes));
+        for (uint32_t lanes = __ballot_sync(ALL_LANES, verdict == VERDICT_DEFER); lanes; lanes &= lanes - 1) {
+            uint32_t other = __shfl_sync(ALL_LANES, source.first, TRAILING_ZEROS(lanes)) + lane_index();
+            uint32_t end = __shfl_sync(ALL_LANES, source.end, TRAILING_ZEROS(lanes));
             body_add_precisely(tree, point.cell.first, other, min(other + 1, end), &sum);
         }
     }
-    return {warp_sum(sum.x), warp_sum(sum.y), warp_sum(sum.z), warp_sum(sum.potential)};
+    return {group_sum(sum.x), group_sum(sum.y), group_sum(sum.z), group_sum(sum.potential)};
 }
 
-template <bool potentials> WARP_FUNCTION void sum_leaf(const Tree *tree, uint32_t index, Shared *shared) {
+template <bool potentials> TEAM_FUNCTION void sum_leaf(const Tree *tree, uint32_t index, Shared *shared) {
     Target leaf = leaf_target(tree, index);
     prefetch(local_quads(tree, index) + min(lane_index(), QUADS(LOCAL_TERMS) - 1));
     prefetch(&tree->origins[place_in(&leaf)]);
@@ -142,9 +142,9 @@ template <bool potentials> WARP_FUNCTION void sum_leaf(const Tree *tree, uint32_
          doubtful = body_is_doubtful(tree, &leaf, shared->steepness[lane_index()], size);
     if (has_body && !doubtful)
         body_hand_over(tree, potentials, place_in(&leaf), field);
-    for (uint32_t lanes = __ballot_sync(WHOLE_WARP, has_body && doubtful); lanes; lanes &= lanes - 1) {
+    for (uint32_t lanes = __ballot_sync(ALL_LANES, has_body && doubtful); lanes; lanes &= lanes - 1) {
         uint32_t place = leaf.cell.first + TRAILING_ZEROS(lanes);
-        float its_size = __shfl_sync(WHOLE_WARP, size, TRAILING_ZEROS(lanes));
+        float its_size = __shfl_sync(ALL_LANES, size, TRAILING_ZEROS(lanes));
         do
             field = sum_alone<potentials>(tree, target_alone(tree, &leaf, place, its_size), &shared->stack);
         while (alone_repeats(tree, &leaf, &its_size, field));

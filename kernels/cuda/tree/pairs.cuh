@@ -22,7 +22,7 @@ struct Waiting {
     uint32_t runs, bodies;
 };
 
-WARP_FUNCTION float4 seen_from(const Cell *leaf, Body body) {
+TEAM_FUNCTION float4 seen_from(const Cell *leaf, Body body) {
     return {(float)(body.x - leaf->x), (float)(body.y - leaf->y), (float)(body.z - leaf->z), (float)body.strength};
 }
 
@@ -32,7 +32,7 @@ struct Pair {
 };
 
 template <bool potentials>
-WARP_FUNCTION Pair add_pair(float4 target, float4 source, float softening_squared, float *x, float *y, float *z,
+TEAM_FUNCTION Pair add_pair(float4 target, float4 source, float softening_squared, float *x, float *y, float *z,
                             float *potential) {
     float dx = target.x - source.x, dy = target.y - source.y, dz = target.z - source.z;
     float square = SOFTENED_SQUARE(dx, dy, dz, softening_squared), inverse = inverse_root(square);
@@ -47,7 +47,7 @@ WARP_FUNCTION Pair add_pair(float4 target, float4 source, float softening_square
 
 // This lane's body's sum over the others in its leaf.
 template <bool potentials>
-WARP_FUNCTION Field pairs_within(const Pairs *pairs, const Target *leaf, int *least_square, float *steepness) {
+TEAM_FUNCTION Field pairs_within(const Pairs *pairs, const Target *leaf, int *least_square, float *steepness) {
     float x = 0, y = 0, z = 0, potential = 0, steep = 0;
     uint32_t count = leaf->cell.end - leaf->cell.first, self = min(lane_index(), count - 1);
     float4 target = pairs->own[self];
@@ -63,25 +63,25 @@ WARP_FUNCTION Field pairs_within(const Pairs *pairs, const Target *leaf, int *le
 }
 
 // Each lane brings `count` bodies from `first` on, or none. There must be room for 32 more runs.
-WARP_FUNCTION void pairs_queue(Pairs *pairs, Waiting *waiting, uint32_t first, uint32_t count) {
+TEAM_FUNCTION void pairs_queue(Pairs *pairs, Waiting *waiting, uint32_t first, uint32_t count) {
     if (waiting->runs == 0) {
         for (uint32_t tile = lane_index(); tile <= RUNS_MAX; tile += WARP)
             pairs->starts[tile] = 0;
         __syncwarp();
     }
     uint32_t end = waiting->bodies + warp_sum_through(count), start = end - count;
-    uint32_t bringing = __ballot_sync(WHOLE_WARP, count > 0);
+    uint32_t bringing = __ballot_sync(ALL_LANES, count > 0);
     if (count > 0) {
         pairs->bases[waiting->runs + lanes_below(bringing)] = first - start;
         atomicOr(&pairs->starts[start / WARP], 1U << start % WARP);
     }
-    *waiting = {waiting->runs + __popc(bringing), __shfl_sync(WHOLE_WARP, end, WARP - 1)};
+    *waiting = {waiting->runs + __popc(bringing), __shfl_sync(ALL_LANES, end, WARP - 1)};
     __syncwarp();
 }
 
 // This lane's body's sum over the `total` bodies that wait. Only with `watches` is *least_square kept.
 template <bool potentials, bool watches>
-WARP_FUNCTION Field pairs_sum(const Tree *tree, Pairs *pairs, const Target *leaf, uint32_t total, int *least_square) {
+TEAM_FUNCTION Field pairs_sum(const Tree *tree, Pairs *pairs, const Target *leaf, uint32_t total, int *least_square) {
     uint32_t count = leaf->cell.end - leaf->cell.first;
     const uint32_t *bases = pairs->bases;
     auto fetch = [&](uint32_t tile) {

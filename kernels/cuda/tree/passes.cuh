@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kernels/cuda/launch.cuh"
+#include "kernels/step/team.h"
 #include "kernels/tree/plan.h"
 
-enum { WARP = 32 };
-#define WHOLE_WARP 0xffffffffU
+enum { WARP = GROUP_LANES };
 
 // A step takes some thirty short kernels, so each is launched early.
 static inline Launch shape_of_pass(uint32_t blocks, uint32_t threads) {

@@ -72,7 +72,7 @@ static __global__ void marks_kernel(const __grid_constant__ Tree tree, uint32_t 
     cuda_await_earlier();
     uint32_t word = thread_index() / WARP, height = tree_height(&tree, thread_index());
     for (uint32_t layer = 0; layer < layers; layer++) {
-        uint32_t marks = __ballot_sync(WHOLE_WARP, height > layer);
+        uint32_t marks = __ballot_sync(ALL_LANES, height > layer);
         if (threadIdx.x % WARP == 0 && word < tree.mark_words)
             tree.marks[(size_t)layer * tree.mark_words + word] = marks;
     }

@@ -8,13 +8,13 @@
 
 // Runs of items are laid end to end, a run or none to each lane. Gives a bit for each of the first 32 items
 // that starts a run.
-WARP_FUNCTION uint32_t run_starts(bool has_run, uint32_t start) {
+TEAM_FUNCTION uint32_t run_starts(bool has_run, uint32_t start) {
     uint32_t bits = has_run && start < WARP ? 1U << start : 0;
 #if __CUDA_ARCH__ >= 800
-    return __reduce_or_sync(WHOLE_WARP, bits);
+    return __reduce_or_sync(ALL_LANES, bits);
 #else
     UNROLLED for (int by = 1; by < WARP; by *= 2) {
-        bits |= __shfl_xor_sync(WHOLE_WARP, bits, by);
+        bits |= __shfl_xor_sync(ALL_LANES, bits, by);
     }
     return bits;
 #endif
@@ -23,7 +23,7 @@ WARP_FUNCTION uint32_t run_starts(bool has_run, uint32_t start) {
 // Does `work`, and meanwhile fetches what a later target's work starts with: a chain of loads that few warps cannot
 // hide.
 template <typename Work>
-WARP_FUNCTION void while_fetching(const Tree *tree, ListKind kind, uint32_t layer, uint32_t later, Work work) {
+TEAM_FUNCTION void while_fetching(const Tree *tree, ListKind kind, uint32_t layer, uint32_t later, Work work) {
     enum { SECTOR_WORDS = 8, FETCHED_WORDS = 64 };
     prefetch(lane_index() < QUADS(LOCAL_TERMS) ? (void *)(local_quads(tree, later) + lane_index())
                                                : (void *)&tree->cells[later]);
@@ -45,12 +45,12 @@ struct Walk {
     uint32_t height;
 };
 
-WARP_FUNCTION bool walk_goes_on(const Walk *walk) {
+TEAM_FUNCTION bool walk_goes_on(const Walk *walk) {
     return walk->height > 0 || walk->run.count > 0;
 }
 
 // The lanes from `first_lane` on take a source each off a list. Gives this lane's, or NO_CELL.
-WARP_FUNCTION uint32_t sources_take(Sources *run, uint32_t first_lane) {
+TEAM_FUNCTION uint32_t sources_take(Sources *run, uint32_t first_lane) {
     uint32_t item = lane_index() - first_lane, taken = min(run->count, WARP - first_lane);
     uint32_t index = item < taken ? sources_at(*run, item) : NO_CELL;
     run->first += taken;
@@ -61,7 +61,7 @@ WARP_FUNCTION uint32_t sources_take(Sources *run, uint32_t first_lane) {
 }
 
 // The stack's sources come first, and the list fills the lanes that are left.
-WARP_FUNCTION uint32_t walk_take(Walk *walk) {
+TEAM_FUNCTION uint32_t walk_take(Walk *walk) {
     uint32_t index = NO_CELL, total = 0;
     if (walk->height > 0) {
         bool has_range = lane_index() < walk->height;
@@ -69,11 +69,11 @@ WARP_FUNCTION uint32_t walk_take(Walk *walk) {
         CellRange range = has_range ? *mine : CellRange{0, 0};
         uint32_t end = warp_sum_through(range.end - range.first), start = end - (range.end - range.first);
         uint32_t owner = starts_through(run_starts(has_range, start)) - 1;
-        index = __shfl_sync(WHOLE_WARP, range.first - start, owner) + lane_index();
-        total = __shfl_sync(WHOLE_WARP, end, WARP - 1);
+        index = __shfl_sync(ALL_LANES, range.first - start, owner) + lane_index();
+        total = __shfl_sync(ALL_LANES, end, WARP - 1);
         if (start < WARP && end > WARP)
             mine->first = range.first + WARP - start;
-        walk->height -= __popc(__ballot_sync(WHOLE_WARP, has_range && end <= WARP));
+        walk->height -= __popc(__ballot_sync(ALL_LANES, has_range && end <= WARP));
         __syncwarp();
     }
     if (total >= WARP)
@@ -83,8 +83,8 @@ WARP_FUNCTION uint32_t walk_take(Walk *walk) {
 }
 
 // The lanes that `open` push their source's children. The lowest lanes have the deepest sources, so theirs go on top.
-WARP_FUNCTION void walk_open(Walk *walk, bool open, const Cell *source) {
-    uint32_t opening = __ballot_sync(WHOLE_WARP, open);
+TEAM_FUNCTION void walk_open(Walk *walk, bool open, const Cell *source) {
+    uint32_t opening = __ballot_sync(ALL_LANES, open);
     walk->height += __popc(opening);
     if (open)
         walk->stack->ranges[walk->height - 1 - lanes_below(opening)] = {source->child, source->child_end};

@@ -4,52 +4,33 @@
 #include "kernels/cuda/tree/passes.cuh"
 #include "kernels/tree/expansion.h"
 
-#define WARP_FUNCTION static __device__ __forceinline__
-
-WARP_FUNCTION uint32_t lane_index() {
+TEAM_FUNCTION uint32_t lane_index() {
     return threadIdx.x % WARP;
 }
 
 // How many of the lanes below this one are in a mask.
-WARP_FUNCTION uint32_t lanes_below(uint32_t mask) {
+TEAM_FUNCTION uint32_t lanes_below(uint32_t mask) {
     return __popc(mask & ((1U << lane_index()) - 1));
 }
 
-template <typename Number> WARP_FUNCTION Number warp_sum(Number value) {
-    UNROLLED for (int by = 1; by < WARP; by *= 2) {
-        value += __shfl_xor_sync(WHOLE_WARP, value, by);
-    }
-    return value;
-}
-
-WARP_FUNCTION float warp_max(float value) {
-    UNROLLED for (int by = 1; by < WARP; by *= 2) {
-        value = fmaxf(value, __shfl_xor_sync(WHOLE_WARP, value, by));
-    }
-    return value;
-}
-
-WARP_FUNCTION uint32_t warp_sum_through(uint32_t value) {
-    UNROLLED for (uint32_t by = 1; by < WARP; by *= 2) {
-        uint32_t below = __shfl_up_sync(WHOLE_WARP, value, by);
-        value += lane_index() >= by ? below : 0;
-    }
-    return value;
+TEAM_FUNCTION uint32_t warp_sum_through(uint32_t value) {
+    uint32_t total;
+    return group_scan(value, &total) + value;
 }
 
 // How many of a word's bits are at or below this lane's.
-WARP_FUNCTION uint32_t starts_through(uint32_t starts) {
+TEAM_FUNCTION uint32_t starts_through(uint32_t starts) {
     return __popc(starts << (WARP - 1 - lane_index()));
 }
 
 // Sums `count` values over the lanes that differ in the bits from `bit` up, and deals the sums out among those lanes:
 // each exchange halves what a lane holds. With n such lanes, values[i] of the k-th of them is then sum n i + k.
-template <int count, int bit> WARP_FUNCTION void warp_fold(float *values) {
+template <int count, int bit> TEAM_FUNCTION void warp_fold(float *values) {
     if constexpr (bit < WARP) {
         bool odd = lane_index() & bit;
         UNROLLED for (int pair = 0; 2 * pair < count; pair++) {
             float first = values[2 * pair], second = 2 * pair + 1 < count ? values[2 * pair + 1] : 0;
-            values[pair] = (odd ? second : first) + __shfl_xor_sync(WHOLE_WARP, odd ? first : second, bit);
+            values[pair] = (odd ? second : first) + __shfl_xor_sync(ALL_LANES, odd ? first : second, bit);
         }
         warp_fold<(count + 1) / 2, 2 * bit>(values);
     }
@@ -58,7 +39,7 @@ template <int count, int bit> WARP_FUNCTION void warp_fold(float *values) {
 // Deals a part's cells out to the warps of a grid that the device holds at once. A block takes runs of
 // neighbours, whose sources its cache then shares, and each of its warps takes the next cell when it is free.
 // `work` is given the cell, and one that the block will take a little later.
-template <typename Work> WARP_FUNCTION void warps_share(const Tree *tree, Part part, Work work) {
+template <typename Work> TEAM_FUNCTION void warps_share(const Tree *tree, Part part, Work work) {
     enum { RUNS = 64, RUN_BITS_MAX = 6, AHEAD = 16 }; // runs for each block, at least
     __shared__ uint32_t tickets;
     if (threadIdx.x == 0)
@@ -71,7 +52,7 @@ template <typename Work> WARP_FUNCTION void warps_share(const Tree *tree, Part p
         return cells.first + (run << run_bits) + (ticket & ((1U << run_bits) - 1));
     };
     for (;;) {
-        uint32_t ticket = __shfl_sync(WHOLE_WARP, lane_index() == 0 ? atomicAdd(&tickets, 1) : 0, 0);
+        uint32_t ticket = __shfl_sync(ALL_LANES, lane_index() == 0 ? atomicAdd(&tickets, 1) : 0, 0);
         if (cell_of(ticket) >= cells.end)
             return;
         if (cell_is_wanted(tree, cell_of(ticket)))

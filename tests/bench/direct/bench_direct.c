@@ -90,15 +90,19 @@ static void bench_sizes(void) {
         time_cube(counts[i], false, false, NAN, NAN);
 }
 
+static Run *run_avalanche(const char *solver, int limit) {
+    return run_job(device, NULL,
+                   "{seed: 1773, units: natural, dimensions: 2, time: {step: 1e-5, steps: 1e6},"
+                   " interaction: {law: coulomb, softening: 1e-3, solver: %s},"
+                   " species: {p: {mass: 1, charge: 1}}, particles: [{species: p, count: 1}],"
+                   " rules: [{species: p, create: [p], per_step: 1e-3, spread: 0.01}],"
+                   " population: {limit: %d, at_limit: stop}}",
+                   solver, limit);
+}
+
 // The baseline is timed at the population of every `stride`-th step of our run, and summed.
 static void time_avalanche(const char *label, const char *solver, int limit, bool per_step, double floor, double goal) {
-    g_autoptr(Run) run = run_job(device, NULL,
-                                 "{seed: 1773, units: natural, dimensions: 2, time: {step: 1e-5, steps: 1e6},"
-                                 " interaction: {law: coulomb, softening: 1e-3, solver: %s},"
-                                 " species: {p: {mass: 1, charge: 1}}, particles: [{species: p, count: 1}],"
-                                 " rules: [{species: p, create: [p], per_step: 1e-3, spread: 0.01}],"
-                                 " population: {limit: %d, at_limit: stop}}",
-                                 solver, limit);
+    g_autoptr(Run) run = run_avalanche(solver, limit);
     g_assert_no_error(run->error);
     const long steps = (long)run_series_rows(run) - 1, stride = 100;
     double base = 0, scale = per_step ? 1 / (double)steps : 1;
@@ -113,6 +117,7 @@ static void time_avalanche(const char *label, const char *solver, int limit, boo
 
 static void bench_small(void) {
     print_head("small populations");
+    run_free(run_avalanche("auto", 255)); // loads the kernels, which a worker does once in its life
     time_avalanche("mean step under 1,024 particles", "auto", 1023, true, 10e-6, 4e-6);
 }
 
