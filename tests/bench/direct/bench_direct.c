@@ -1,5 +1,5 @@
 // Times the direct sum and the growing avalanche, beside the textbook program where there is a GPU.
-//   bench_direct cpu|cuda [direct|sizes|small|avalanche|COUNT[,equal|,double]]...
+//   bench_direct cpu|cuda [direct|sizes|small|avalanche|plates|COUNT[,equal|,double]]...
 // Times are for whole steps of real jobs. Errors are RMS, of a step's forces on a sample, against long double.
 #include "tests/bench/bench.h"
 #include "tests/bench/direct/baseline.h"
@@ -133,8 +133,35 @@ static void bench_cube(const char *word) {
               NAN, NAN);
 }
 
+// Eight balls of charges on a square of this many gaps.
+static void time_plates(double width) {
+    enum { BALLS = 8, STEPS = 3 };
+    const int count = on_gpu ? 100000 : 2000;
+    g_autoptr(GString) balls = g_string_new("");
+    for (int i = 0; i < BALLS; i++)
+        g_string_append_printf(balls, "{species: p, count: %d, shape: ball, size: 0.3, center: [%g, %g, 0]},",
+                               count / BALLS, width / 2 * (i % 3), width / 2 * floor(i / 3.0));
+    g_autoptr(Run) run = run_job(device, NULL,
+                                 "{seed: 1773, units: natural, time: {step: 1e-7, steps: %d}, particles: [%s],"
+                                 " interaction: {law: coulomb, softening: 1e-3}, species: {p: {mass: 1, charge: 1}},"
+                                 " walls: {z: {min: -0.5, max: 0.5, kind: conductor}}}",
+                                 STEPS, balls->str);
+    g_assert_no_error(run->error);
+    g_autofree char *label = g_strdup_printf("%d over %g gaps", count, width);
+    const Nbody__Progress *progress = engine_progress(run->engine);
+    print_row(label, progress->running / STEPS, NAN, NAN, NAN, progress->has_force_error ? progress->force_error : NAN);
+}
+
+static void bench_plates(void) {
+    print_head("between two plates, a step");
+    time_plates(3);
+    time_plates(10);
+    time_plates(30);
+}
+
 int main(int argc, char **argv) {
-    static const BenchTable tables[] = {
-        {"direct", bench_direct}, {"sizes", bench_sizes}, {"small", bench_small}, {"avalanche", bench_avalanche}, {0}};
+    static const BenchTable tables[] = {{"direct", bench_direct}, {"sizes", bench_sizes},
+                                        {"small", bench_small},   {"avalanche", bench_avalanche},
+                                        {"plates", bench_plates}, {0}};
     return bench_main(argc, argv, &(Bench){.tables = tables, .run_other = bench_cube});
 }
