@@ -106,7 +106,7 @@ TEAM_FUNCTION bool calm_steps(Team team, const Model *model, const Order *order,
     const uint32_t summers = is_short ? CALM_HELPERS : 2 * CALM_HELPERS;
     // The helpers then join the sums' one barrier from their own work, where they wait least. Merely arriving at it
     // would be quicker, but racecheck cannot follow two barriers that are open at once.
-    const bool stages_apart = is_short && count > 1 && run.first < run.end;
+    const bool stages_apart = is_short && count > GROUP_LANES && run.first < run.end;
     // A short run has the first helper, the tiles start with the second, and the last ones write the rows.
     const Team helpers = {warp % CALM_HELPERS * blocks + block, CALM_HELPERS * blocks, team.lane};
     const Tiling tiling = tiling_make({(warp - 1) % CALM_HELPERS * blocks + block, helpers.groups}, count);

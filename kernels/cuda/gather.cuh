@@ -160,7 +160,18 @@ template <typename Real, int at_once> TEAM_FUNCTION void gather_few(Team team, c
     using Half = typename Point<Real>::Half;
     extern __shared__ float4 gather_stage[];
     Half *firsts = (Half *)gather_stage, *seconds = firsts + FEW_BODIES;
-    gather_stage_sources<1>(task, 0, task.count, firsts, seconds);
+    if (at_once > 1 && task.count <= GROUP_LANES) {
+        // Each of a roomy kernel's four warps stages them all for itself, and needs no barrier.
+        firsts += team.group * GROUP_LANES;
+        seconds += team.group * GROUP_LANES;
+        Point<Real> point;
+        point_set(&point, frame_enter(&task.frame, task.bodies[count_min(team.lane, task.count - 1)]));
+        firsts[team.lane] = point.first;
+        seconds[team.lane] = point.second;
+        __syncwarp();
+    } else {
+        gather_stage_sources<1>(task, 0, task.count, firsts, seconds);
+    }
     const int bits = 32 - __clz((int)task.count - 1);
     const uint32_t shift = max(min((int)FEW_BITS - bits, bits - 2), 0), lanes = 1 << shift;
     const uint32_t end = task.end * task.stride; // it takes every body as a target
@@ -208,7 +219,7 @@ template <bool roomy> TEAM_FUNCTION void gather_run(Team team, const Gather &tas
     constexpr int at_once = roomy ? 8 : 1;
     const uint32_t targets = task.end - task.first;
     if (task.count <= FEW_BODIES)
-        precise ? gather_few<double, 1>(team, task) : gather_few<float, at_once>(team, task);
+        precise ? gather_few<double, roomy ? 2 : 1>(team, task) : gather_few<float, at_once>(team, task);
     else if (precise && targets > team.groups)
         gather_fields<double, 2, false, at_once>(team, task);
     else if (precise)
