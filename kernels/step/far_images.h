@@ -127,6 +127,7 @@ TEAM_FUNCTION double chebyshev_at_node(uint32_t degree, uint32_t node, uint32_t 
 TEAM_FUNCTION void grid_gather(Team team, const Model *model, const System *system, uint32_t count, const Grid *grid,
                                const GridSpace *space) {
     uint32_t nodes = grid->x * grid->y * grid->z, blocks = divide_up(grid->z, MOMENTS_AT_ONCE);
+    // With nodes / 32 the moments take under 256 bytes a particle, which GridSpace has room for.
     uint32_t width = 8 + nodes / 32 + count / 2048, chunks = divide_up(count, width);
     uint32_t tasks = grid->x * grid->y * blocks;
     for (uint32_t item = team_rank(team); item < chunks * tasks; item += team_size(team)) {
