@@ -71,11 +71,8 @@ TEAM_FUNCTION CalmStart calm_start(const Model *model, const System *state, uint
 // Writes the particle into the next state, and gives whether nothing else can happen to it.
 TEAM_FUNCTION bool calm_move(const Model *model, CalmStart start, Field field, const System *next, uint32_t index) {
     Particle *particle = &start.slot.particle;
-    const Push push = push_of(model, start.charge_to_mass, vector(field.x, field.y, field.z));
-    const Motion motion = particle_motion(particle);
-    const Flight flight = {motion, motion_leapfrog(motion, &push, model->step), model->step};
+    const Flight flight = plain_move(model, particle, start.charge_to_mass, field, &next->bodies[index]);
     particle_set_motion(particle, flight.end);
-    next->bodies[index] = body_make(motion_midpoint(flight.end, model->step), particle_strength(model, particle));
     next->slots[index] = start.slot;
     return start.is_calm && motion_is_finite(flight.end) &&
            (model->walls.count == 0 || !walls_first_crossing(&model->walls, &flight, false).wall);

@@ -129,15 +129,17 @@ PORTABLE double particle_charge_to_mass(const Particle *particle) {
     return particle->charge == 0 ? 0 : particle->charge / particle->mass;
 }
 
+PORTABLE Body body_in_flight(const Model *model, const Particle *particle, Motion start, double duration) {
+    return body_make(motion_midpoint(start, duration), particle_strength(model, particle));
+}
+
 // The particle as a solver sees it for a step of this duration; 0 gives it where it is. So is one that a gas
 // scatters or holds, since its velocity does not say where it will be.
 PORTABLE Body particle_body(const Model *model, const Particle *particle, double duration) {
     if (model->gas.component_count > 0 &&
         (model->species[particle->species].collides || model->species[particle->species].is_fixed))
         duration = 0;
-    Vector position = motion_midpoint(particle_motion(particle), duration);
-    Body body = {position.x, position.y, position.z, particle_strength(model, particle)};
-    return body;
+    return body_in_flight(model, particle, particle_motion(particle), duration);
 }
 
 // Where a particle's own body and field are.

@@ -10,6 +10,16 @@ typedef struct __attribute__((aligned(16), may_alias)) {
     Motion motion;
 } SlotMotion;
 
+// A whole step of a particle that meets nothing. It also gives the body for the next step's forces.
+TEAM_FUNCTION Flight plain_move(const Model *model, const Particle *particle, double charge_to_mass, Field field,
+                                Body *body) {
+    Push push = push_of(model, charge_to_mass, vector(field.x, field.y, field.z));
+    Motion start = particle_motion(particle);
+    Flight flight = {start, motion_leapfrog(start, &push, model->step), model->step};
+    *body = body_in_flight(model, particle, flight.end, model->step);
+    return flight;
+}
+
 TEAM_FUNCTION void plain_move_tile(Team team, const Model *model, const System *system, Tally *tally,
                                    const Tiling *tiling, uint32_t tile, bool measures) {
     Slot *slots = system->slots;
@@ -21,14 +31,12 @@ TEAM_FUNCTION void plain_move_tile(Team team, const Model *model, const System *
         Slot slot = slots[i];
         Field field = fields[i];
         measure_include(&measure, &slot.particle);
-        SlotMotion start = {particle_motion(&slot.particle)};
-        Push push = particle_push(model, &slot.particle, vector(field.x, field.y, field.z));
-        SlotMotion end = {motion_leapfrog(start.motion, &push, model->step)};
+        Flight flight = plain_move(model, &slot.particle, particle_charge_to_mass(&slot.particle), field, &bodies[i]);
+        SlotMotion start = {flight.start}, end = {flight.end};
         if (!motion_is_finite(end.motion))
             tally_fault(tally, FAULT_NOT_FINITE, slot.particle.id);
         before[i] = start;
         *(SlotMotion *)&slots[i] = end;
-        bodies[i] = body_make(motion_midpoint(end.motion, model->step), particle_strength(model, &slot.particle));
     }
     if (measures)
         measure_publish(team, model, system, &measure, tile);

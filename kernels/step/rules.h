@@ -42,6 +42,11 @@ TEAM_FUNCTION double rules_trial_rate(Family *family, const Species *species, Mo
     return species->per_time + species->per_length * top_speed;
 }
 
+// When the first trial after `time` comes.
+TEAM_FUNCTION double rules_next_trial(Random *random, double time, double trial_rate) {
+    return trial_rate > 0 ? time + random_exponential(random) / trial_rate : INFINITY;
+}
+
 // The rule that a trial picks, or NULL.
 TEAM_FUNCTION const Rule *rules_try(Family *family, const Species *species, double trial_rate, double speed) {
     double draw = trial_rate * random_uniform(&family->random);
@@ -54,43 +59,55 @@ TEAM_FUNCTION const Rule *rules_try(Family *family, const Species *species, doub
     return NULL;
 }
 
-// Whether no rule can act on a particle that flies a whole step. It makes the draws that travel and rules_end_step
-// would.
-TEAM_FUNCTION bool rules_are_quiet(const Model *model, const Species *species, Random random) {
-    bool quiet = species->per_length == 0;
-    if (species->per_time > 0)
-        quiet &= random_exponential(&random) / species->per_time >= model->step;
-    if (!species->has_step_rules)
-        return quiet;
-    double removal_draw = random_uniform(&random);
-    GPU_ROLLED
-    for (uint32_t i = species->first_rule; i < species->end_rule; i++) {
-        const Rule *rule = &model->rules[i];
-        if (rule->removes)
-            removal_draw -= rule->per_step;
-        else if (rule->per_step > 0)
-            quiet &= random_uniform(&random) >= rule->per_step;
+// The rules with a chance per step, part of the way through a particle's draws. Each that only creates is drawn by
+// itself. Those that remove exclude each other, so they share a draw.
+typedef struct {
+    uint32_t next, end; // in Model.rules
+    double removal_draw;
+} StepRules;
+
+TEAM_FUNCTION StepRules step_rules_start(const Species *species, Random *random) {
+    StepRules rules = {0, 0, 0};
+    if (species->has_step_rules) {
+        rules.next = species->first_rule;
+        rules.end = species->end_rule;
+        rules.removal_draw = random_uniform(random);
     }
-    return quiet && removal_draw >= 0;
+    return rules;
 }
 
-// The rules with a chance per step, for a particle that has lived through one. Each that only creates is drawn by
-// itself. Those that remove exclude each other, so they share a draw. Returns whether the particle goes.
+// The next that fires, or NULL.
+TEAM_FUNCTION const Rule *step_rules_next(const Model *model, StepRules *rules, Random *random) {
+    GPU_ROLLED
+    while (rules->next < rules->end) {
+        const Rule *rule = &model->rules[rules->next++];
+        if (rule->removes) {
+            rules->removal_draw -= rule->per_step;
+            if (rules->removal_draw < 0) {
+                rules->removal_draw = INFINITY;
+                return rule;
+            }
+        } else if (rule->per_step > 0 && random_uniform(random) < rule->per_step) {
+            return rule;
+        }
+    }
+    return NULL;
+}
+
+// For a particle that has lived through a step. Returns whether it goes.
 TEAM_FUNCTION bool rules_end_step(Family *family, const Particle *particle) {
     const Model *model = family->model;
-    const Species *species = &model->species[particle->species];
-    if (!species->has_step_rules)
-        return false;
+    StepRules rules = step_rules_start(&model->species[particle->species], &family->random);
     bool removed = false;
-    double removal_draw = random_uniform(&family->random);
-    for (uint32_t i = species->first_rule; i < species->end_rule; i++) {
-        const Rule *rule = &model->rules[i];
-        if (rule->per_step == 0)
-            continue;
-        if (rule->removes)
-            removal_draw -= rule->per_step;
-        if (rule->removes ? !removed && removal_draw < 0 : random_uniform(&family->random) < rule->per_step)
-            removed |= rule_fire(family, rule, particle, particle_motion(particle), model->step);
-    }
+    for (const Rule *rule; (rule = step_rules_next(model, &rules, &family->random));)
+        removed |= rule_fire(family, rule, particle, particle_motion(particle), model->step);
     return removed;
+}
+
+// Whether no rule can act on a particle that flies a whole step, whatever its field.
+TEAM_FUNCTION bool rules_are_quiet(const Model *model, const Species *species, Random random) {
+    if (species->per_length > 0 || rules_next_trial(&random, 0, species->per_time) < model->step)
+        return false;
+    StepRules rules = step_rules_start(species, &random);
+    return !step_rules_next(model, &rules, &random);
 }

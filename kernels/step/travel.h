@@ -33,7 +33,7 @@ TEAM_FUNCTION Fate travel(Family *family, Particle *particle, double *time) {
     }
     double trial_rate =
         family->has_rules ? rules_trial_rate(family, species, flight.start, &push, family->duration - *time) : 0;
-    double trial = trial_rate > 0 ? *time + random_exponential(&family->random) / trial_rate : INFINITY;
+    double trial = rules_next_trial(&family->random, *time, trial_rate);
 
     for (int bounces = 0;; bounces++) {
         flight.duration = fmax(family->duration - *time, 0.0);
@@ -48,7 +48,7 @@ TEAM_FUNCTION Fate travel(Family *family, Particle *particle, double *time) {
                 *time = trial;
                 return FATE_REMOVED;
             }
-            trial += random_exponential(&family->random) / trial_rate;
+            trial = rules_next_trial(&family->random, trial, trial_rate);
         }
 
         *time += crossing.time;

@@ -62,23 +62,39 @@ static void across_batch_sizes_in_a_large_direct_sum(void **state G_GNUC_UNUSED)
     assert_true(run_same(whole, stepwise));
 }
 
-// A GPU makes a step in which nothing happens in a way of its own, unless the job has an anode to watch.
+// A job whose particles only move, and on a GPU any step in which nothing happens, takes a way of its own, unless the
+// job has an anode to watch.
 static void whether_or_not_steps_can_be_calm(void **state G_GNUC_UNUSED) {
 #define CALM                                                                                                           \
     "{seed: 4, units: natural, time: {step: 1e-3, steps: 400}, interaction: {law: coulomb, softening: 0.01},"          \
-    " species: {electron: {mass: 1, charge: -1e-3}, ion: {mass: 9, charge: 1e-3}}, field: {magnetic: [0, 3, 0], "      \
-    "electric: [0, 0, -1]},"                                                                                           \
-    " particles: [{species: electron, count: %d, shape: ball, size: 0.3}], sources: [{species: ion, per_time: 30}],"   \
-    " walls: {x: {min: -0.31, max: 0.31, kind: reflect}%s}, output: {series_every: %d},"                               \
-    " rules: [{species: electron, create: [electron, ion], per_step: 3e-4, spread: 1e-3},"                             \
-    " {species: electron, remove: true, per_step: 2e-4}, {species: ion, remove: true, per_time: 2}]}"
-    const int counts[] = {1, 105, 700};
-    for (int i = 0; i < 3; i++) {
-        g_autoptr(Run) calm = run_job(suite_device, NULL, CALM, counts[i], "", 1 + i % 2);
-        g_autoptr(Run) watched =
-            run_job(suite_device, NULL, CALM, counts[i], ", z: {max: 99, kind: absorb}", 1 + i % 2);
+    " species: {electron: {mass: 1, charge: -1e-3}, ion: {mass: 9, charge: 1e-3%s}}, output: {series_every: %d},"      \
+    " field: {magnetic: [0, 3, 0], electric: [0, 0, -1]}, walls: {%s%s}, %s"                                           \
+    " particles: [{species: electron, count: %d, shape: ball, size: 0.3}]}"
+#define SIDES "x: {min: -0.31, max: 0.31, kind: reflect},"
+#define IONS "sources: [{species: ion, per_time: 30}],"
+    const struct {
+        int count;
+        const char *ion, *walls, *events;
+    } cases[] = {
+        {3, "", "", ""},
+        {300, "", "", ""},
+        {1, "", SIDES, IONS "rules: [{species: ion, remove: true, per_time: 9}],"},
+        {30, "", SIDES, IONS "rules: [{species: ion, create: [electron], per_length: 90, spread: 1e-3}],"},
+        {30, ", mobility: 0.1", SIDES, IONS},
+#define RULES                                                                                                          \
+    IONS "rules: [{species: electron, create: [electron, ion], per_step: 3e-4, spread: 1e-3},"                         \
+         " {species: electron, remove: true, per_step: 2e-4}, {species: electron, create: [ion], per_step: 1e-4},"     \
+         " {species: electron, remove: true, per_time: 0.2}, {species: ion, remove: true, per_time: 2}],"
+        {105, "", SIDES, RULES},
+        {700, "", SIDES, RULES},
+    };
+    for (int i = 0; i < (int)G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Run) calm = run_job(suite_device, NULL, CALM, cases[i].ion, 1 + i % 2, cases[i].walls, "",
+                                      cases[i].events, cases[i].count);
+        g_autoptr(Run) watched = run_job(suite_device, NULL, CALM, cases[i].ion, 1 + i % 2, cases[i].walls,
+                                         "z: {max: 99, kind: absorb}", cases[i].events, cases[i].count);
         assert_done(calm);
-        assert_true(engine_progress(calm->engine)->removed > 0);
+        assert_int_equal(engine_progress(calm->engine)->created > 0, *cases[i].events != 0);
         assert_int_equal(calm->final->len, watched->final->len);
         assert_memory_equal(calm->final->data, watched->final->data, calm->final->len * sizeof(Particle));
         assert_int_equal(calm->series->len, watched->series->len);

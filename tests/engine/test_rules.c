@@ -1,5 +1,7 @@
 // Creation, removal, sources and the population limit.
 #include "kernels/physics/saturation.h"
+#include "kernels/state.h"
+#include "kernels/step/rules.h"
 #include "tests/engine/suite.h"
 
 #define FREE                                                                                                           \
@@ -243,12 +245,34 @@ static void running_out_of_memory_fails_and_keeps_the_state(void **state G_GNUC_
     assert_failed(huge, "out of device memory");
 }
 
+// Calm steps rely on it.
+static void rules_are_quiet_for_just_the_particles_that_a_step_spares(void **state G_GNUC_UNUSED) {
+    enum { COUNT = 2000 };
+    g_autoptr(Run) run =
+        run_job(suite_device, NULL,
+                "{" FREE ", time: {step: 1, steps: 1}, particles: [{species: e, count: %d}], rules: ["
+                "{species: e, create: [ion], per_step: 0.1}, {species: e, remove: true, per_step: 0.1},"
+                "{species: e, create: [ion], per_time: 0.05}, {species: e, remove: true, per_step: 0.2},"
+                "{species: e, create: [ion], per_step: 0.2}, {species: e, remove: true, per_time: 0.1}]}",
+                COUNT);
+    assert_done(run);
+    bool spared[COUNT] = {false};
+    for (size_t i = 0; i < run->final->len; i++) {
+        const Particle *particle = run_particle(run, i);
+        spared[particle->id < COUNT ? particle->id : (uint64_t)particle->parent] = particle->id < COUNT;
+    }
+    const Model *model = &run->engine->model;
+    for (uint64_t id = 0; id < COUNT; id++)
+        assert_int_equal(rules_are_quiet(model, &model->species[0], random_stream(model->seed, 0, id, 0)), spared[id]);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_step_in_which_all_give_birth_loses_none),
         cmocka_unit_test(births_fill_each_buffer_to_its_edge),
         cmocka_unit_test(a_chance_per_step_compounds),
         cmocka_unit_test(removing_rules_exclude_each_other),
+        cmocka_unit_test(rules_are_quiet_for_just_the_particles_that_a_step_spares),
         cmocka_unit_test(a_rate_gives_exponential_growth_at_any_step),
         cmocka_unit_test(townsend_gain_depends_on_the_gap_alone),
         cmocka_unit_test(avalanche_sizes_are_geometric),
