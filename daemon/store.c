@@ -3,7 +3,9 @@
 #include "daemon/files.h"
 #include "daemon/log.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #define DATABASE_PATH "queue.db"
@@ -23,7 +25,9 @@ struct Store {
     GThread *thread;
     GAsyncQueue *posted;
     GAsyncQueue *finished;
-    uv_async_t wake;
+    // Before version 1.45, libuv's own uv_async_t spins for 30 us if the loop wakes on its sender's processor.
+    int wake;
+    uv_poll_t woken;
     Operation last; // posted to end the thread
 
     // The rest belongs to the thread.
@@ -159,13 +163,15 @@ static void *run_thread(void *context) {
             run_singly(store, &group);
         while (group.length > 0)
             g_async_queue_push(store->finished, g_queue_pop_head(&group));
-        uv_async_send(&store->wake);
+        eventfd_write(store->wake, 1);
     }
     return NULL;
 }
 
-static void on_finished(uv_async_t *wake) {
-    Store *store = wake->data;
+static void on_finished(uv_poll_t *woken, int status, int events) {
+    (void)status, (void)events;
+    Store *store = woken->data;
+    eventfd_read(store->wake, &(eventfd_t){0});
     for (Operation *operation; (operation = g_async_queue_try_pop(store->finished));) {
         if (operation->done)
             operation->done(operation->context, operation->failure);
@@ -215,11 +221,18 @@ void store_lengthen_log(void) {
 }
 
 Store *store_open(uv_loop_t *loop, uint64_t reserve_bytes, GError **error) {
+    int wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake < 0) {
+        g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED, "cannot start the database: %s", g_strerror(errno));
+        return NULL;
+    }
     Store *store = g_new0(Store, 1);
+    store->wake = wake;
     store->reserve_bytes = reserve_bytes;
     store->reserve = reserve_bytes > 0 ? file_open_to_write(RESERVE_PATH, NULL) : -1;
     if (!open_database(store, error)) {
         sqlite3_close(store->database);
+        close(wake);
         g_free(store);
         return NULL;
     }
@@ -227,8 +240,9 @@ Store *store_open(uv_loop_t *loop, uint64_t reserve_bytes, GError **error) {
     store->statements = g_hash_table_new(NULL, NULL);
     store->posted = g_async_queue_new();
     store->finished = g_async_queue_new();
-    uv_async_init(loop, &store->wake, on_finished);
-    store->wake.data = store;
+    uv_poll_init(loop, &store->woken, store->wake);
+    store->woken.data = store;
+    uv_poll_start(&store->woken, UV_READABLE, on_finished);
     store->thread = g_thread_new("store", run_thread, store);
     return store;
 }

@@ -1,5 +1,5 @@
 // Sorts particles by species, in batches that a second thread writes. That thread has the larger share of
-// the work, and makes every call to HDF5 between creating the file and closing it.
+// the work. Once started, it makes every call to HDF5 until the file is closed.
 #include "client/openpmd/state.h"
 #include "proto/columns.h"
 
@@ -60,7 +60,6 @@ OpenPmdWriter *openpmd_create(const char *path, const Nbody__Job *job, GError **
     OpenPmdWriter *writer = g_new(OpenPmdWriter, 1);
     *writer = (OpenPmdWriter){.path = g_strdup(path),
                               .states = states,
-                              .thread = g_thread_pool_new(write_batch, writer, 1, false, NULL),
                               .free_batches = g_async_queue_new_full(g_free),
                               .species_count = MIN(job->n_species, JOB_MAX_SPECIES)};
     for (size_t i = 0; i < writer->species_count + SPARE_BATCHES; i++)
@@ -78,7 +77,13 @@ static void send_batch(OpenPmdWriter *writer, size_t species, const Nbody__Recor
     batch->step = record->step;
     batch->time = record->time;
     writer->is_in_state = !ends_state;
-    g_thread_pool_push(writer->thread, batch, NULL);
+    // A small final state leaves this thread nothing else to do.
+    if (!writer->thread && (record->kind != NBODY__RECORD__KIND__FINAL || batch->rows == CHUNK_ROWS))
+        writer->thread = g_thread_pool_new(write_batch, writer, 1, false, NULL);
+    if (writer->thread)
+        g_thread_pool_push(writer->thread, batch, NULL);
+    else
+        write_batch(batch, writer);
     start_batch(writer, species);
 }
 
@@ -135,7 +140,8 @@ bool openpmd_write(OpenPmdWriter *writer, const Nbody__Record *record, GError **
 }
 
 bool openpmd_finish(OpenPmdWriter *writer, GError **error) {
-    g_thread_pool_free(writer->thread, false, true);
+    if (writer->thread)
+        g_thread_pool_free(writer->thread, false, true);
     bool closed = (state_writer_close(writer->states) && !writer->failure) ||
                   refuse_write(writer->path, writer->failure ? writer->failure : errno, error);
     for (size_t i = 0; i < writer->species_count; i++)

@@ -230,7 +230,9 @@ bool folder_claim(Folder *folder, const char *identity, uint32_t epoch, GError *
         g_string_append_printf(text, "%s\n", (char *)name);
     g_strfreev(folder->lines);
     folder->lines = g_strsplit(text->str, "\n", LINE_FIRST_FILE + 1);
-    return (ftruncate(folder->list, 0) == 0 && write_fully(folder->list, text->str, text->len)) ||
+    // ext4 starts writing a file to the disk when it is closed after a truncation, even if it was empty.
+    bool is_empty = lseek(folder->list, 0, SEEK_END) == 0 || ftruncate(folder->list, 0) == 0;
+    return (is_empty && write_fully(folder->list, text->str, text->len)) ||
            refuse_system(error, "write", folder->list_path);
 }
 
