@@ -5,6 +5,9 @@
 // Rows in one record, which keeps it under ENGINE_MAX_RECORD_BYTES.
 enum { PARTICLE_ROWS = 8000 };
 
+// A batch ends at about this many absorbed rows. More would cost the host more in fresh memory than they save in waits.
+enum { ABSORBED_BATCH_ROWS = 32768 };
+
 static const char *const series_names[COLUMN_SPECIES] = {
     [COLUMN_STEP] = "step",
     [COLUMN_TIME] = "time",
@@ -49,8 +52,9 @@ bool engine_collect_rows(Engine *engine, GError **error) {
     if (!append_download(engine, engine->series, system->series, cells, error) ||
         !append_download(engine, engine->absorbed, system->absorbed, system->ledger.absorbed_rows, error))
         return false;
-    absorbed_sort((Absorbed *)engine->absorbed->data, engine->absorbed->len);
-    system->ledger.series_rows = system->ledger.absorbed_rows = system->absorbed_written = 0;
+    uint32_t wanted = system->wanted.absorbed, for_one_step = wanted - MIN(wanted, system->ledger.absorbed_rows);
+    system->wanted.absorbed = MAX(for_one_step, MIN(wanted, ABSORBED_BATCH_ROWS));
+    system->ledger.series_rows = system->ledger.absorbed_rows = 0;
     return true;
 }
 

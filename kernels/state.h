@@ -151,7 +151,6 @@ typedef struct {
     void *context;
 } ParticleState;
 
-void absorbed_sort(Absorbed *rows, size_t count);         // of one replica
 bool engine_collect_rows(Engine *engine, GError **error); // from the device, after a batch
 bool emit_table(const Table *table, const EngineHost *host, GError **error);
 bool engine_emit_rows(Engine *engine, const EngineHost *host, GError **error);

@@ -119,7 +119,7 @@ TEAM_FUNCTION void swarm_measure_tile(Team team, const Swarm *swarm, uint32_t ti
 
 TEAM_FUNCTION void gas_settle_tile(Team team, const Swarm *swarm, uint32_t tile, uint32_t first, uint32_t end) {
     const Gas *gas = &swarm->model->gas;
-    Share share = {{{0, 0, 0}, 0}, 0, 0};
+    Share share = share_none();
     double ions = 0, anions = 0;
     for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES) {
         for (Walk walk = walk_start(swarm, i); walk.number != NO_WORK; walk = walk_on(swarm, walk)) {

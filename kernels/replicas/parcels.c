@@ -37,7 +37,6 @@ static void take_parcel(Engine *engine, ParcelUnit *units, ParcelUnit *place, Pa
     ReplicaHead *head = (ReplicaHead *)units, came = *head;
     Parcel parcel = parcel_at(&engine->model, units, came.ledger.count);
     Replica *replica = ensemble_replica(ensemble, came.replica);
-    absorbed_sort(parcel.absorbed, came.ledger.absorbed_rows);
     replica_keep_absorbed(replica, parcel.absorbed, came.ledger.absorbed_rows);
     head->ledger.absorbed_rows = head->halt = 0;
     head->wanted = (Room){0};

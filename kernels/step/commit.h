@@ -38,7 +38,8 @@ TEAM_FUNCTION Verdict commit_judge(const Model *model, const System *system, con
     }
     verdict.wanted.slots = count_min(verdict.survivors + verdict.kept, model->limit);
     verdict.wanted.births = tally->born;
-    verdict.wanted.absorbed = model->records_absorbed ? ledger->absorbed_rows + tally->absorbed : 0;
+    verdict.wanted.absorbed =
+        model->records_absorbed ? ledger->absorbed_rows + tally->absorbed + tally->born_absorbed : 0;
 
     // Without room for every birth the rest of the tally is incomplete, so that comes first.
     bool lacks_room = verdict.wanted.slots > system->room.slots || verdict.wanted.absorbed > system->room.absorbed;
@@ -57,18 +58,9 @@ TEAM_FUNCTION void commit_place(const Model *model, const System *system, const 
         bodies_set(model, system->bodies, index, &slot->particle, verdict->duration);
 }
 
-// The host puts these rows in order.
-TEAM_FUNCTION void commit_absorbed(const Model *model, System *system, const Ledger *ledger, const Slot *slot,
-                                   double time) {
-    if (!model->records_absorbed)
-        return;
-    Absorbed row = {*slot, (double)ledger->step * model->step + time, ledger->step + ledger_stride(model, ledger)};
-    system->absorbed[shared_add(&system->absorbed_written, 1)] = row;
-}
-
 // `before` counts over all earlier ancestors.
-TEAM_FUNCTION void commit_descendants(const Model *model, System *system, const Ledger *ledger, const Verdict *verdict,
-                                      const Outcome *outcome, Census before) {
+TEAM_FUNCTION void commit_descendants(const Model *model, const System *system, const Ledger *ledger,
+                                      const Verdict *verdict, const Outcome *outcome, Census before) {
     int64_t ancestor_id = outcome->fate == FATE_NONE ? NO_PARENT : (int64_t)outcome->slot.particle.id;
     for (uint32_t i = outcome->first_birth; i != NO_BIRTH; i = system->births[i].next) {
         Birth *birth = &system->births[i];
@@ -79,7 +71,7 @@ TEAM_FUNCTION void commit_descendants(const Model *model, System *system, const 
         slot.particle.parent =
             birth->parent == NO_BIRTH ? ancestor_id : (int64_t)system->births[birth->parent].slot.particle.id;
         if (birth->fate == FATE_ABSORBED)
-            commit_absorbed(model, system, ledger, &slot, birth->time);
+            birth->slot.particle.parent = slot.particle.parent;
         if (birth->fate == FATE_ALIVE) {
             if (saturation_kept_before(&verdict->saturation, ++before.born_alive) > place)
                 commit_place(model, system, verdict, &slot, verdict->survivors + place);
@@ -91,23 +83,25 @@ TEAM_FUNCTION void commit_descendants(const Model *model, System *system, const 
 }
 
 TEAM_FUNCTION Census census_of_family(const System *system, const Outcome *outcome) {
-    Census census = {outcome->fate == FATE_ALIVE, 0, 0};
+    Census census = {outcome->fate == FATE_ALIVE, 0, 0, outcome->fate == FATE_ABSORBED, 0};
     for (uint32_t i = outcome->first_birth; i != NO_BIRTH; i = system->births[i].next) {
         census.born++;
         census.born_alive += system->births[i].fate == FATE_ALIVE;
+        census.born_absorbed += system->births[i].fate == FATE_ABSORBED;
     }
     return census;
 }
 
 TEAM_FUNCTION Census census_add(Census a, Census b) {
-    Census sum = {a.survivors + b.survivors, a.born + b.born, a.born_alive + b.born_alive};
+    Census sum = {a.survivors + b.survivors, a.born + b.born, a.born_alive + b.born_alive, a.absorbed + b.absorbed,
+                  a.born_absorbed + b.born_absorbed};
     return sum;
 }
 
-// Over the first `count` tiles.
+// One lane's share of the first `count` tiles.
 TEAM_FUNCTION Census census_of_tiles(Team team, const System *system, uint32_t count) {
     enum { AT_ONCE = 16 }; // loads in flight
-    Census mine = {0, 0, 0};
+    Census mine = {0, 0, 0, 0, 0};
     uint32_t tile = team.lane;
     for (; tile + (AT_ONCE - 1) * GROUP_LANES < count; tile += AT_ONCE * GROUP_LANES) {
         GPU_UNROLLED
@@ -116,12 +110,11 @@ TEAM_FUNCTION Census census_of_tiles(Team team, const System *system, uint32_t c
     }
     for (; tile < count; tile += GROUP_LANES)
         mine = census_add(mine, system->tile_tallies[tile].census);
-    Census total = {group_count(mine.survivors), group_count(mine.born), group_count(mine.born_alive)};
-    return total;
+    return mine;
 }
 
 // Commits this group's tiles. Each group counts the tiles before its own for itself, which saves a barrier.
-TEAM_FUNCTION void commit_tiles(Team team, const Model *model, System *system, const Ledger *ledger,
+TEAM_FUNCTION void commit_tiles(Team team, const Model *model, const System *system, const Ledger *ledger,
                                 const Verdict *verdict, const Tiling *tiling) {
     if (tiling->first == tiling->end)
         return;
@@ -134,7 +127,8 @@ TEAM_FUNCTION void commit_tiles(Team team, const Model *model, System *system, c
         return;
     }
 
-    Census passed = census_of_tiles(team, system, tiling->first);
+    Census mine = census_of_tiles(team, system, tiling->first);
+    Census passed = {group_count(mine.survivors), group_count(mine.born), group_count(mine.born_alive), 0, 0};
     for (uint32_t base = first; base < end; base += GROUP_LANES) {
         Outcome outcome;
         memset(&outcome, 0, sizeof outcome); // or a GPU would keep it from turn to turn
@@ -146,16 +140,45 @@ TEAM_FUNCTION void commit_tiles(Team team, const Model *model, System *system, c
             if (base + team.lane < ledger->count)
                 outcome = *stored;
         }
-        Census own = census_of_family(system, &outcome), total;
+        Census own = census_of_family(system, &outcome), total = {0, 0, 0, 0, 0};
         Census below = {group_scan(own.survivors, &total.survivors), group_scan(own.born, &total.born),
-                        group_scan(own.born_alive, &total.born_alive)};
+                        group_scan(own.born_alive, &total.born_alive), 0, 0};
         Census before = census_add(passed, below);
         if (outcome.fate == FATE_ALIVE)
             commit_place(model, system, verdict, &outcome.slot, before.survivors);
-        if (outcome.fate == FATE_ABSORBED)
-            commit_absorbed(model, system, ledger, &outcome.slot, outcome.time);
         commit_descendants(model, system, ledger, verdict, &outcome, before);
         passed = census_add(passed, total);
+    }
+}
+
+// Records the particles that this group's tiles lost to walls, once commit_tiles has given the newborns their ids.
+// The step's ancestors go to `rows` and its newborns to `born_rows`, which leaves both in order of id.
+TEAM_RARE_FUNCTION void commit_absorbed(Team team, const System *system, Tiling tiling, uint32_t particles,
+                                        Absorbed *rows, Absorbed *born_rows, double now, uint64_t step) {
+    if (tiling.first == tiling.end)
+        return;
+    Census mine = census_of_tiles(team, system, tiling.first);
+    rows += group_count(mine.absorbed);
+    born_rows += group_count(mine.born_absorbed);
+    uint32_t end = tile_end(&tiling, tiling.end - 1, tiling.items), total;
+    for (uint32_t base = tiling.first * tiling.width; base < end; base += GROUP_LANES) {
+        const Outcome *outcome = &system->outcomes[count_min(base + team.lane, end - 1)];
+        bool is_own = base + team.lane < end;
+        bool is_absorbed = is_own && base + team.lane < particles && outcome->fate == FATE_ABSORBED;
+        Absorbed *to = rows + group_rank(is_absorbed, &total);
+        rows += total;
+        if (is_absorbed) {
+            Absorbed row = {outcome->slot, now + outcome->time, step};
+            *to = row;
+        }
+        uint32_t born = is_own ? census_of_family(system, outcome).born_absorbed : 0;
+        to = born_rows + group_scan(born, &total);
+        born_rows += total;
+        for (uint32_t i = outcome->first_birth; born > 0 && i != NO_BIRTH; i = system->births[i].next) {
+            Absorbed row = {system->births[i].slot, now + system->births[i].time, step};
+            if (system->births[i].fate == FATE_ABSORBED)
+                *to++ = row;
+        }
     }
 }
 

@@ -8,19 +8,25 @@
 // One lane's share of a tile's tally.
 typedef struct {
     TileTally tile;
-    uint32_t deaths, absorbed;
+    uint32_t deaths;
 } Share;
+
+TEAM_FUNCTION Share share_none(void) {
+    Share none = {{{0, 0, 0, 0, 0}, 0}, 0};
+    return none;
+}
 
 TEAM_FUNCTION void share_include(Share *share, const Particle *particle, Fate fate, bool is_ancestor) {
     if (fate != FATE_ALIVE)
         share->tile.removed_energy += particle_kinetic_energy(particle);
-    share->absorbed += fate == FATE_ABSORBED;
     if (is_ancestor) {
         share->tile.census.survivors += fate == FATE_ALIVE;
+        share->tile.census.absorbed += fate == FATE_ABSORBED;
         share->deaths += fate != FATE_ALIVE;
     } else {
         share->tile.census.born++;
         share->tile.census.born_alive += fate == FATE_ALIVE;
+        share->tile.census.born_absorbed += fate == FATE_ABSORBED;
     }
 }
 
@@ -78,16 +84,20 @@ TEAM_FUNCTION void move_family(const Model *model, const System *system, Tally *
 // Adds up the lanes' shares of a tile with this many ancestors.
 TEAM_FUNCTION void share_publish(Team team, const System *system, Tally *tally, const Share *share, uint32_t tile,
                                  uint32_t ancestors) {
-    TileTally total = {{group_count(share->tile.census.survivors), group_count(share->tile.census.born), 0}, 0};
+    TileTally total = {{group_count(share->tile.census.survivors), group_count(share->tile.census.born), 0, 0, 0}, 0};
     bool eventful = total.census.born > 0 || total.census.survivors < ancestors;
     if (eventful) {
         total.census.born_alive = group_count(share->tile.census.born_alive);
         total.removed_energy = group_sum(share->tile.removed_energy);
-        uint32_t deaths = group_count(share->deaths), absorbed = group_count(share->absorbed);
-        if (team.lane == 0) {
+        total.census.absorbed = group_count(share->tile.census.absorbed);
+        total.census.born_absorbed = group_count(share->tile.census.born_absorbed);
+        uint32_t deaths = group_count(share->deaths);
+        if (team.lane == 0)
             shared_add(&tally->born_alive, total.census.born_alive);
+        if (team.lane == 0 && deaths + total.census.born_absorbed > 0) {
             shared_add(&tally->deaths, deaths);
-            shared_add(&tally->absorbed, absorbed);
+            shared_add(&tally->absorbed, total.census.absorbed);
+            shared_add(&tally->born_absorbed, total.census.born_absorbed);
         }
     }
     if (team.lane == 0)
@@ -96,7 +106,7 @@ TEAM_FUNCTION void share_publish(Team team, const System *system, Tally *tally, 
 
 TEAM_FUNCTION void move_tile(Team team, const Model *model, const System *system, Tally *tally, const Ledger *ledger,
                              const Tiling *tiling, uint32_t tile) {
-    Share share = {{{0, 0, 0}, 0}, 0, 0};
+    Share share = share_none();
     uint32_t first = tile * tiling->width, end = tile_end(tiling, tile, tiling->items);
     for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES)
         move_family(model, system, tally, ledger, i, &share);

@@ -101,7 +101,7 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Syst
             system->wanted = wanted;
         return HALT_ROOM;
     }
-    Tally *counting = &system->tallies[ledger->tally], blank = {0, 0, 0, 0, 0, 0};
+    Tally *counting = &system->tallies[ledger->tally], blank = {0, 0, 0, 0, 0, 0, 0};
     if (team_leads(team))
         system->tallies[1 - ledger->tally] = blank;
     bool row_due = series_row_due(model, ledger, near->potential_step);
@@ -144,7 +144,12 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Syst
     }
     if (in_gas)
         gas_commit(team, model, system, ledger, &tiling);
-    commit_tiles(team, model, tally.absorbed > 0 ? system : near, ledger, &verdict, &tiling);
+    commit_tiles(team, model, near, ledger, &verdict, &tiling);
+    if (verdict.wanted.absorbed > ledger->absorbed_rows) {
+        Absorbed *rows = near->absorbed + ledger->absorbed_rows;
+        commit_absorbed(team, near, tiling, ledger->count, rows, rows + tally.absorbed,
+                        (double)ledger->step * model->step, verdict.step);
+    }
     commit_ledger(ledger, &verdict, &tally);
     team_sync(team);
     return HALT_NONE;

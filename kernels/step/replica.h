@@ -77,7 +77,6 @@ PORTABLE void replica_enter(const Model *model, System *system, const ReplicaHea
     system->potential_energy = head->potential_energy;
     system->potential_step = head->potential_step;
     system->gas = head->gas;
-    system->absorbed_written = 0;
     for (uint32_t i = 0; i < yield_sums(model); i++)
         system->yield[i] = i < YIELD_INDUCED ? head->yield[i] : induced ? induced[i - YIELD_INDUCED] : 0;
 }

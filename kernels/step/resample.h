@@ -85,7 +85,7 @@ TEAM_FUNCTION double comb_teeth(const Model *model, const System *system) {
 // Writes a tile's outcomes and its tally.
 TEAM_FUNCTION void comb_tile(Team team, const Model *model, const System *system, Tally *tally, const Ledger *ledger,
                              const Tiling *tiling, uint32_t tile, double teeth) {
-    Share share = {{{0, 0, 0}, 0}, 0, 0};
+    Share share = share_none();
     uint32_t first = tile * tiling->width, end = tile_end(tiling, tile, tiling->items);
     Random random = random_stream(model->seed, system->replica, RANDOM_SUBJECT_RESAMPLE, ledger->step);
     for (uint32_t species = 0; species < model->species_count; species++) {
@@ -119,7 +119,7 @@ TEAM_FUNCTION void comb_tile(Team team, const Model *model, const System *system
 TEAM_FUNCTION void operation_resample(Team team, const Model *model, System *system) {
     Ledger ledger = system->ledger;
     Tiling tiling = tiling_make(team, ledger.count);
-    Tally *tally = &system->tallies[1 - ledger.tally], blank = {0, 0, 0, 0, 0, 0};
+    Tally *tally = &system->tallies[1 - ledger.tally], blank = {0, 0, 0, 0, 0, 0, 0};
     if (team_leads(team))
         *tally = blank;
     comb_sum(team, model, system, &tiling, COMB_COUNT);

@@ -50,9 +50,10 @@ enum { TILE_GRAIN = 32, TILES_MAX = 8192 };
 
 typedef struct {
     uint32_t survivors, born, born_alive;
+    uint32_t absorbed, born_absorbed; // ancestors, and newborns
 } Census;
 
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
     Census census;
     double removed_energy;
 } TileTally;
@@ -76,9 +77,10 @@ typedef struct __attribute__((aligned(16))) {
     uint32_t born; // slots asked of System.births, which may be more than it has
     uint32_t born_alive;
     uint32_t deaths;   // of ancestors
-    uint32_t absorbed; // ancestors and newborns
+    uint32_t absorbed; // ancestors
     uint64_t fault;    // the greatest of Fault << FAULT_SHIFT | detail
     uint32_t lively;   // above 0 if a particle is left that does not coast
+    uint32_t born_absorbed;
 } Tally;
 
 // The part of the state that every thread of a team keeps a copy of.
@@ -267,8 +269,7 @@ typedef struct {
     // What a batch leaves for the host.
     double *series;
     SwarmRow *swarm_rows;
-    Absorbed *absorbed;
-    uint32_t absorbed_written;
+    Absorbed *absorbed; // in order of step and id
     Halt halt;
     Room wanted;
     uint64_t fault;
