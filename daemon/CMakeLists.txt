@@ -15,7 +15,7 @@ target_compile_definitions(nbody_daemon PRIVATE WORKER_FOLDER="${worker_folder}"
 add_executable(nbodyd main.c)
 target_link_libraries(nbodyd PRIVATE nbody_daemon)
 
-add_library(nbody_worker STATIC worker/checkpoint.c worker/turn.c)
+add_library(nbody_worker STATIC worker/cgroup.c worker/checkpoint.c worker/turn.c)
 target_link_libraries(nbody_worker PUBLIC nbody_state nbody_engine)
 add_executable(nbody-worker worker/main.c)
 target_link_libraries(nbody-worker PRIVATE nbody_worker)

@@ -67,8 +67,7 @@ struct Device {
     uint32_t processors; // threads, or a GPU's multiprocessors
 };
 
-uint64_t host_memory(void); // bytes
-Device *cpu_open(int threads);
+Device *cpu_open(int threads, uint64_t memory);
 int cuda_count(GError **error);
 Device *cuda_open(int index, GError **error);
 

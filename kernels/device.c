@@ -1,6 +1,8 @@
 // Finding and opening devices.
 #include "kernels/backend.h"
 
+#include <unistd.h>
+
 #ifndef NBODY_HAVE_CUDA
 int cuda_count(GError **error G_GNUC_UNUSED) {
     return 0;
@@ -17,10 +19,11 @@ int device_count_gpus(GError **error) {
     return cuda_count(error);
 }
 
-Device *device_open(BackendKind kind, int index, int threads, GError **error) {
-    Device *device = kind == BACKEND_CUDA ? cuda_open(index, error) : cpu_open(threads);
+Device *device_open(BackendKind kind, int index, int threads, uint64_t host_limit, GError **error) {
+    uint64_t memory = MIN((uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE), host_limit);
+    Device *device = kind == BACKEND_CUDA ? cuda_open(index, error) : cpu_open(threads, memory);
     if (device)
-        device->host_room = host_memory() / 2;
+        device->host_room = memory / 2;
     return device;
 }
 

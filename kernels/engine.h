@@ -17,7 +17,8 @@ typedef struct Engine Engine;
 int device_count_gpus(GError **error);
 
 // `index` picks the GPU. `threads` is for the CPU: 0 takes OpenMP's default.
-Device *device_open(BackendKind kind, int index, int threads, GError **error);
+// `host_limit` is the memory that the process may use, in bytes; UINT64_MAX for all that the host has.
+Device *device_open(BackendKind kind, int index, int threads, uint64_t host_limit, GError **error);
 void device_close(Device *device);
 const char *device_name(const Device *device);
 uint64_t device_memory(const Device *device); // bytes in all

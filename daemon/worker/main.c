@@ -1,5 +1,6 @@
 // The worker owns one device and runs one job at a time on it, as the daemon orders. Only the daemon starts it:
 //     nbody-worker auto|cuda|cpu DEVICE-INDEX CPU-THREADS
+#include "daemon/worker/cgroup.h"
 #include "daemon/worker/turn.h"
 
 #include <sched.h>
@@ -27,7 +28,8 @@ static Device *open_and_report(const char *backend, int index, int threads) {
     g_autoptr(GError) error = NULL;
     int gpus = g_str_equal(backend, "cpu") ? 0 : device_count_gpus(&error);
     bool cuda = gpus != 0 || g_str_equal(backend, "cuda");
-    Device *device = error ? NULL : device_open(cuda ? BACKEND_CUDA : BACKEND_CPU, index, threads, &error);
+    Device *device =
+        error ? NULL : device_open(cuda ? BACKEND_CUDA : BACKEND_CPU, index, threads, cgroup_memory_limit("/"), &error);
 
     Nbody__Report report = NBODY__REPORT__INIT;
     report.kind = device ? NBODY__REPORT__KIND__READY : NBODY__REPORT__KIND__UNUSABLE;

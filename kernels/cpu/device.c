@@ -4,7 +4,6 @@
 #include "kernels/step/operations.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { PARTICLES_PER_THREAD = 1024, GAS_PARTICLES_PER_THREAD = 64 }; // fewer do not repay the barriers
 
@@ -72,16 +71,12 @@ static const Backend cpu_backend = {
     .tree = &cpu_tree,
 };
 
-uint64_t host_memory(void) {
-    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
-Device *cpu_open(int threads) {
+Device *cpu_open(int threads, uint64_t memory) {
     CpuDevice *cpu = g_new0(CpuDevice, 1);
     cpu->threads = threads > 0 ? threads : omp_get_max_threads();
     cpu->base.backend = &cpu_backend;
     cpu->base.processors = (uint32_t)cpu->threads;
-    cpu->base.memory = host_memory();
+    cpu->base.memory = memory;
     g_snprintf(cpu->base.name, sizeof cpu->base.name, "CPU, %d thread%s", cpu->threads, cpu->threads == 1 ? "" : "s");
     return &cpu->base;
 }

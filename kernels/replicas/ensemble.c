@@ -62,15 +62,16 @@ static bool check_host_memory(const Engine *engine, GError **error) {
         return true;
     g_autofree char *size = g_format_size(ensemble->bytes + row_bytes);
     if (row_bytes > ensemble->bytes)
-        return refuse(
-            error, NBODY_ERROR_FAILED,
-            "the replicas hold %s, mostly rows of the series that wait to be added up, which is over half of "
-            "the host's memory: raise output.series_every, or population.limit if replicas have stopped there",
-            size);
-    return refuse(error, NBODY_ERROR_FAILED,
-                  "the first %u replicas hold %s of particles, which is over half of the host's memory: use fewer "
-                  "replicas, or set population.limit with at_limit: resample",
-                  ensemble->replicas->len, size);
+        return refuse(error, NBODY_ERROR_FAILED,
+                      "the replicas hold %s, mostly rows of the series that wait to be added up, which is over half of "
+                      "the host's memory or of its limit: raise output.series_every, or population.limit if replicas "
+                      "have stopped there",
+                      size);
+    return refuse(
+        error, NBODY_ERROR_FAILED,
+        "the first %u replicas hold %s of particles, which is over half of the host's memory or of its limit: "
+        "use fewer replicas, or set population.limit with at_limit: resample",
+        ensemble->replicas->len, size);
 }
 
 void ensemble_queue(Engine *engine, uint32_t index) {

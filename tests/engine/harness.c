@@ -14,7 +14,7 @@ Device *harness_open(const char *backend, int threads) {
         g_error("the back end is cpu or cuda, not %s", backend);
     if (cuda && device_count_gpus(NULL) == 0)
         return NULL;
-    Device *device = device_open(cuda ? BACKEND_CUDA : BACKEND_CPU, 0, threads, &error);
+    Device *device = device_open(cuda ? BACKEND_CUDA : BACKEND_CPU, 0, threads, UINT64_MAX, &error);
     g_assert_no_error(error);
     return device;
 }

@@ -323,12 +323,14 @@ static void what_waits_on_the_host_is_bounded(void **state G_GNUC_UNUSED) {
     suite_device->host_room = 100000000; // more than the rows of one sweep
     g_autoptr(Run) flowing = run_job(suite_device, NULL, WAITING, 4, 100000, 2);
     g_autoptr(Run) stopped = run_job(suite_device, NULL, WAITING, 4, 100000, 1);
-    suite_device->host_room = 500000;
-    g_autoptr(Run) many = run_job(suite_device, NULL, WAITING, 10000, 5, 2);
     suite_device->host_room = host_room;
+    Device *limited = device_open(BACKEND_CPU, 0, 1, 2000000, NULL);
+    Run *many = run_job(limited, NULL, WAITING, 10000, 5, 2);
     assert_done(flowing);
     assert_failed(stopped, "population.limit if replicas have stopped there");
     assert_failed(many, "use fewer replicas");
+    run_free(many);
+    device_close(limited);
 }
 
 static void space_charge_lowers_only_large_gains(void **state G_GNUC_UNUSED) {

@@ -50,7 +50,7 @@ static void write_file(uint64_t id, JobFile file, const void *bytes, size_t size
 static void set_up(void) {
     fuzz_enter_scratch_folder();
     mkdir(FOLDER_JOBS, 0700);
-    device = device_open(BACKEND_CPU, 0, 1, NULL);
+    device = device_open(BACKEND_CPU, 0, 1, UINT64_MAX, NULL);
     for (size_t id = 0; id < G_N_ELEMENTS(texts); id++) {
         g_autoptr(GError) error = NULL;
         Nbody__Job *job = job_from_yaml(texts[id], &error);
