@@ -119,6 +119,24 @@ static void all_that_cross_at_once_are_recorded_in_order(void **state G_GNUC_UNU
     assert_near(run_series(run, -1, "removed_energy"), 20001, 0);
 }
 
+// Newborns have greater ids than all that were there before their step.
+static void newborns_that_cross_are_recorded_in_order_too(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) run =
+        run_job(suite_device, NULL,
+                "{" FREE ", time: {step: 1, steps: 4}, walls: {x: {max: 2, kind: absorb}},"
+                " rules: [{species: p, create: [p], per_time: 0.8, born: comoving}],"
+                " particles: [{species: p, count: 30001, shape: cube, size: 2, velocity: [1, 0, 0]}]}");
+    assert_done(run);
+    assert_near(run->absorbed->len, 30001 + run_series(run, -1, "created"), 0);
+    const Particle *rows = (const Particle *)run->absorbed->data;
+    const double *times = (const double *)run->absorbed_times->data;
+    for (size_t i = 1; i < run->absorbed->len; i++) {
+        double steps = floor(times[i]) - floor(times[i - 1]);
+        assert_true(steps > 0 || (steps == 0 && rows[i].id > rows[i - 1].id));
+        assert_true(rows[i].id < 30001 ? rows[i].parent == NO_PARENT : (uint64_t)rows[i].parent < rows[i].id);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crossing_is_found_within_the_step),
@@ -130,6 +148,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_step_that_spans_many_bounces_fails),
         cmocka_unit_test(newborns_are_mirrored_inside),
         cmocka_unit_test(all_that_cross_at_once_are_recorded_in_order),
+        cmocka_unit_test(newborns_that_cross_are_recorded_in_order_too),
     };
     return suite_run(argc, argv, tests, G_N_ELEMENTS(tests));
 }
