@@ -1,5 +1,5 @@
 // A fleet on a GPU: a block for each berth. It is one warp while there are replicas enough to fill the GPU that way,
-// unless crews can take them.
+// unless crews can take them or their steps are long.
 #include "kernels/cuda/crew.cuh"
 #include "kernels/cuda/gather.cuh"
 #include "kernels/cuda/launch.cuh"
@@ -8,6 +8,9 @@
 
 // The warps that a multiprocessor holds; a step's registers allow no more.
 enum : uint32_t { BERTH_WARPS = 16, BERTH_THREADS_MOST = BERTH_WARPS * GROUP_LANES };
+
+// A step with both forces and a gas is so long that teams at more places in it would mostly wait for instructions.
+enum : uint32_t { LONG_STEP_BERTHS = 2 }; // for each multiprocessor
 
 static __constant__ Model fleet_model;
 
@@ -25,7 +28,10 @@ static __global__ void __launch_bounds__(BERTH_THREADS_MOST) fleet_kernel(const 
 }
 
 uint32_t cuda_fleet_berths(const Device *device, const Model *model) {
-    return device->processors * (model_suits_crews(model) ? +POOL_SWARMS_MOST : +BERTH_WARPS);
+    bool is_long = model->law != LAW_NONE && model->gas.component_count > 0;
+    return device->processors * (model_suits_crews(model) ? +POOL_SWARMS_MOST
+                                 : is_long                ? +LONG_STEP_BERTHS
+                                                          : +BERTH_WARPS);
 }
 
 bool cuda_run_fleet(Device *base, const Model *model, const Fleet *fleet, GError **error) {
