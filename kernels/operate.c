@@ -126,6 +126,7 @@ bool engine_run_batch(Engine *engine, uint64_t steps, uint64_t until, const Engi
         .last_step = last_step,
         .has_images = engine->model.bodies_each > 1,
         .single = !in_team,
+        .has_windows = engine->gas && engine_gas_suits_windows(engine),
         .duration = ledger_duration(&engine->model, ledger),
     };
     if (!engine_push(engine, error) ||

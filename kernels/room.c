@@ -4,7 +4,7 @@
 
 enum { LEAST_GROWING_SLOTS = 4096, LEAST_EVENTS = 256, SLOTS_PER_EVENT = 32 };
 
-enum { BUFFER_SLOTS, BUFFER_COUNT = 14 };
+enum { BUFFER_SLOTS, BUFFER_COUNT = 15 };
 
 // The buffers of a system with this much room. Only the first holds state. The last is left for the system itself.
 static void list_system(const Engine *engine, System *system, Room room, uint32_t series_rows,
@@ -23,6 +23,7 @@ static void list_system(const Engine *engine, System *system, Room room, uint32_
         {(void **)&system->tile_sums, tiles * sizeof(double) * (1 + model->species_count)},
         {(void **)&system->yield_tile_sums, model->has_yield ? tiles * sizeof(double) * yield_sums(model) : 0},
         {(void **)&system->series, series_rows * sizeof(double) * row_columns(model)},
+        {(void **)&system->eventful, engine->job->gas && model->law == LAW_NONE ? room.slots : 0},
         {(void **)&system->gas_tile_sums, engine->job->gas ? tiles * sizeof(double) * GAS_SUMS : 0},
         {(void **)&system->swarm_rows, model->measures_swarm ? SWARM_ROWS * sizeof(SwarmRow) : 0},
         {(void **)&system->combs, model->resample_above < model->limit ? model->species_count * sizeof(Comb) : 0},

@@ -27,7 +27,9 @@ typedef struct {
     char *tables;     // in device memory
     GPtrArray *notes; // for the summary
     SwarmReport report;
-    SwarmHistory swarm; // stored in checkpoints
+    uint64_t collisions; // before the last batch
+    bool has_long_steps; // in that batch. It chooses how the next is run, and affects no result
+    SwarmHistory swarm;  // stored in checkpoints
 } GasHost;
 
 typedef struct Ensemble Ensemble;
@@ -109,6 +111,7 @@ bool engine_tree_potentials(Engine *engine, const FieldRequest *request, GError 
 bool engine_gas_open(Engine *engine, GError **error);
 void engine_gas_close(Engine *engine);
 bool engine_gas_collect(Engine *engine, uint64_t first_step, GError **error); // the swarm's rows, after a batch
+bool engine_gas_suits_windows(const Engine *engine);                          // in the next batch
 void engine_gas_report(Engine *engine, const SwarmHistory *swarm, Nbody__Progress *progress);
 
 // operate.c: work on the device

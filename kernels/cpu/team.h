@@ -4,6 +4,7 @@
 #include "kernels/physics/field.h"
 
 #include <omp.h>
+#include <string.h>
 
 #define TEAM_FUNCTION static inline __attribute__((unused))
 #define TEAM_RARE_FUNCTION static __attribute__((noinline, unused))
@@ -54,6 +55,14 @@ TEAM_FUNCTION void group_sync(void) {
 }
 
 #define GROUP_ARRAY(name, length) uint32_t name[length]
+#define GROUP_WINDOW(Type, name, length) Type name[length]
+
+TEAM_FUNCTION void window_fetch(void *to, const void *from) {
+    memcpy(to, from, 16);
+}
+
+TEAM_FUNCTION void window_await(void) {
+}
 
 TEAM_FUNCTION void shared_add_wide(uint64_t *counter, uint64_t value) {
     __atomic_fetch_add(counter, value, __ATOMIC_RELAXED);

@@ -187,7 +187,7 @@ TEAM_FUNCTION void calm_operation(Team team, const Model *model, System *system,
             calm_steps<one_block>(team, model, order, calm, stage_size, &spare->eventful_step, &ledger))
             halt = HALT_BATCH;
         else
-            halt = step_once(team, model, system, one_block ? system : &calm.states[0], &ledger, false);
+            halt = step_once(team, model, system, one_block ? system : &calm.states[0], &ledger, false, NULL);
         if (halt == HALT_NONE && batch_is_over(model, order, &ledger, coasted))
             halt = HALT_BATCH;
     }

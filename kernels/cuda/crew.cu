@@ -10,7 +10,7 @@ static __constant__ Model crew_model;
 // Always one, with no forces. The rest of operation_step would only take registers.
 TEAM_FUNCTION void berth_run_steps(Team team, const Model *model, System *system, const Order *, bool in_gas) {
     Ledger ledger = system->ledger;
-    Halt halt = step_once(team, model, system, system, &ledger, in_gas);
+    Halt halt = step_once(team, model, system, system, &ledger, in_gas, NULL);
     batch_close(team, model, system, &ledger, halt == HALT_NONE ? HALT_BATCH : halt, 0);
 }
 

@@ -25,5 +25,6 @@ bool cuda_gas_step(CudaDevice *device, System *system, const Order *order, GErro
         shape.blocks = MIN(order->most / PARTICLES_PER_BLOCK, (uint32_t)device->properties.multiProcessorCount);
         shape.cooperative = true;
     }
+    shape.shared_bytes += order->has_windows ? GAS_THREADS / GROUP_LANES * WINDOW_PARTICLES * sizeof(Outcome) : 0;
     return cuda_launch(device, gas_step_kernel, shape, error, system, *order);
 }

@@ -4,6 +4,7 @@
 #include "kernels/physics/field.h"
 
 #include <cooperative_groups.h>
+#include <cuda_pipeline_primitives.h>
 
 #define TEAM_FUNCTION static __device__ __forceinline__
 #define TEAM_RARE_FUNCTION [[maybe_unused]] static __device__ __noinline__
@@ -98,6 +99,22 @@ enum : uint32_t { GROUP_SHARED_PER_THREAD = 16 };
     static_assert((length) * sizeof(uint32_t) <= GROUP_LANES * GROUP_SHARED_PER_THREAD, "the launch has room for it"); \
     extern __shared__ uint32_t name##_of_block[];                                                                      \
     uint32_t *const name = name##_of_block + threadIdx.x / GROUP_LANES * (length)
+
+// After those arrays.
+#define GROUP_WINDOW(Type, name, length)                                                                               \
+    extern __shared__ uint4 name##_of_block[];                                                                         \
+    Type *const name = (Type *)(name##_of_block + blockDim.x * GROUP_SHARED_PER_THREAD / sizeof(uint4)) +              \
+                       threadIdx.x / GROUP_LANES * (length)
+
+// It passes the first-level cache by.
+TEAM_FUNCTION void window_fetch(void *to, const void *from) {
+    __pipeline_memcpy_async(to, from, 16);
+}
+
+TEAM_FUNCTION void window_await() {
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+}
 
 TEAM_FUNCTION void shared_add_wide(uint64_t *counter, uint64_t value) {
     atomicAdd((unsigned long long *)counter, (unsigned long long)value);

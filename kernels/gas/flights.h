@@ -2,7 +2,7 @@
 // launch has run long, the next deals out again.
 #pragma once
 
-#include "kernels/gas/pass.h"
+#include "kernels/gas/window.h"
 #include "kernels/step/sources.h"
 
 // Makes the step's emissions, as births whose ancestors are no particles.
@@ -39,7 +39,7 @@ TEAM_FUNCTION bool flights_are_over(const System *system, const Tally *tally, ui
 
 // Gives HALT_NONE when the flights are over, as a pool may have left them. After HALT_FLYING, the same call on the same
 // system carries on.
-TEAM_FUNCTION Halt flights_run(Team team, Swarm swarm, uint64_t step) {
+TEAM_FUNCTION Halt flights_run(Team team, Swarm swarm, uint64_t step, bool has_windows) {
     GasWork *work = &swarm.system->gas_work;
     uint32_t passes = work->passes, rounds = 0, births = swarm.ancestors - swarm.particles;
     if (passes == 0 && births > 0)
@@ -59,7 +59,7 @@ TEAM_FUNCTION Halt flights_run(Team team, Swarm swarm, uint64_t step) {
         }
         uint32_t end = swarm.ancestors + count_min(births, swarm.system->room.births);
         Pass pass = pass_make(swarm, NULL, team.group * TILE_GRAIN, end, rounds);
-        team_run_pass(team, &pass);
+        window_run_pass(team, &pass, has_windows && passes == 0);
         passes++;
         swarm.is_first = false;
         rounds = pass.rounds + 1;

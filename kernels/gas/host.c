@@ -2,6 +2,9 @@
 #include "kernels/gas/tables.h"
 #include "kernels/state.h"
 
+// Windows pay from this many particles for each processor, and up to this many collisions for each in a step.
+enum { WINDOW_PARTICLES_EACH = 2048, WINDOW_COLLISIONS_MOST = 12 };
+
 // Whether the electrons come and go by collisions alone.
 static bool swarm_is_free(const Model *model) {
     return model->walls.count == 0 && model->source_count == 0 && !model->saturates;
@@ -31,7 +34,20 @@ void engine_gas_close(Engine *engine) {
     g_free(engine->gas);
 }
 
+bool engine_gas_suits_windows(const Engine *engine) {
+    bool suits = engine->model.law == LAW_NONE && engine->model.source_count == 0 && !engine->gas->has_long_steps;
+    return suits && engine->system.ledger.count >= WINDOW_PARTICLES_EACH * engine->device->processors;
+}
+
+static void judge_steps(GasHost *gas, const System *system, uint64_t steps) {
+    if (steps > 0)
+        gas->has_long_steps =
+            system->gas.collisions - gas->collisions > WINDOW_COLLISIONS_MOST * steps * system->ledger.count;
+    gas->collisions = system->gas.collisions;
+}
+
 bool engine_gas_collect(Engine *engine, uint64_t first_step, GError **error) {
+    judge_steps(engine->gas, &engine->system, engine->system.ledger.step - first_step);
     uint64_t end = engine->system.ledger.step, first = MAX(first_step + 1, engine->model.gas.swarm_step) - 1;
     if (!engine->model.measures_swarm || first >= end)
         return true;

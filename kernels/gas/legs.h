@@ -13,6 +13,8 @@ typedef struct {
     const Model *model;
     System *system;
     Tally *tally;
+    Outcome *outcomes;             // the system's, or a window on them
+    uint32_t first;                // the ancestor at the start of those
     uint32_t particles, ancestors; // the others are emissions
     Dice dice;
     bool is_first;   // pass: the ancestors are still in their slots
@@ -23,6 +25,8 @@ TEAM_FUNCTION Swarm swarm_make(const Model *model, System *system, const Ledger 
     Swarm swarm = {model,
                    system,
                    &system->tallies[ledger->tally],
+                   system->outcomes,
+                   0,
                    ledger->count,
                    ancestors,
                    dice_make(model->seed, system->replica, ledger->step),
@@ -40,13 +44,24 @@ typedef struct {
 
 TEAM_FUNCTION Traveller traveller_at(const Swarm *swarm, uint32_t number) {
     if (number < swarm->ancestors) {
-        Outcome *outcome = &swarm->system->outcomes[number];
+        Outcome *outcome = &swarm->outcomes[number - swarm->first];
         Traveller ancestor = {&outcome->slot, &outcome->time, &outcome->first_birth, &outcome->fate};
         return ancestor;
     }
     Birth *birth = &swarm->system->births[number - swarm->ancestors];
     Traveller newborn = {&birth->slot, &birth->time, &birth->next, &birth->fate};
     return newborn;
+}
+
+// Once its slot is set.
+TEAM_FUNCTION void outcome_start(const Model *model, Outcome *outcome) {
+    Particle *particle = &outcome->slot.particle;
+    bool is_electron = particle->species == model->gas.electron;
+    if (!is_electron && model->species[particle->species].is_fixed)
+        vector_store(particle->velocity, vector(0, 0, 0));
+    outcome->time = 0;
+    outcome->first_birth = NO_BIRTH;
+    outcome->fate = is_electron ? FATE_FLYING : FATE_ALIVE;
 }
 
 TEAM_FUNCTION uint32_t traveller_ancestor(const Swarm *swarm, uint32_t number) {

@@ -38,6 +38,7 @@ TEAM_FUNCTION uint32_t pass_number(const Pass *pass, uint32_t work) {
 TEAM_FUNCTION Swarm pass_swarm(const Pass *pass, uint32_t work) {
     Swarm swarm = pass->pool ? pass->pool->swarms[work >> POOL_NUMBER_BITS] : pass->swarm;
     swarm.model = pass->swarm.model; // which a GPU knows to be a constant
+    swarm.first = pass->swarm.first;
     return swarm;
 }
 
@@ -85,13 +86,11 @@ TEAM_FUNCTION uint32_t pass_look(Team team, Pass *pass, uint32_t wanted) {
     Swarm swarm = pass_swarm(pass, work);
     if (!swarm.is_first || number >= swarm.particles)
         return *traveller_at(&swarm, number).fate >= FATE_FLYING ? work : NO_WORK;
-    Outcome outcome = {swarm.system->slots[number], 0, NO_BIRTH, FATE_ALIVE};
-    bool is_electron = outcome.slot.particle.species == swarm.model->gas.electron;
-    if (!is_electron && swarm.model->species[outcome.slot.particle.species].is_fixed)
-        vector_store(outcome.slot.particle.velocity, vector(0, 0, 0));
-    outcome.fate = is_electron ? FATE_FLYING : FATE_ALIVE;
-    swarm.system->outcomes[number] = outcome;
-    return is_electron ? work : NO_WORK;
+    Outcome outcome;
+    outcome.slot = swarm.system->slots[number];
+    outcome_start(swarm.model, &outcome);
+    swarm.outcomes[number] = outcome;
+    return outcome.fate == FATE_FLYING ? work : NO_WORK;
 }
 
 // Ends the leg in one of each lane's hands if it has stopped, and starts the next: the same electron's, or one from the

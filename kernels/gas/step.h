@@ -74,7 +74,7 @@ PORTABLE bool gas_carries_any(const Model *model) {
 }
 
 // Takes the particles that are no electrons to the step's end, in the families from `first` to `end`.
-TEAM_FUNCTION void gas_carry(Team team, const Swarm *swarm, uint32_t first, uint32_t end) {
+TEAM_FUNCTION void gas_carry(Team team, const Swarm *swarm, uint8_t *eventful, uint32_t first, uint32_t end) {
     const Model *model = swarm->model;
     Family family;
     memset(&family, 0, sizeof family); // a gas has no rules, so it makes no births and draws nothing
@@ -89,6 +89,8 @@ TEAM_FUNCTION void gas_carry(Team team, const Swarm *swarm, uint32_t first, uint
             Slot slot = *member.slot;
             family.field = swarm_field(swarm, i);
             *member.fate = travel(&family, &slot.particle, member.time);
+            if (eventful && *member.fate != FATE_ALIVE)
+                eventful[i] = true;
             if (!motion_is_finite(particle_motion(&slot.particle)))
                 tally_fault(swarm->tally, FAULT_NOT_FINITE, swarm_subject(swarm, i));
             *member.slot = slot;
@@ -97,9 +99,7 @@ TEAM_FUNCTION void gas_carry(Team team, const Swarm *swarm, uint32_t first, uint
 }
 
 TEAM_FUNCTION void gas_publish_sum(Team team, const Swarm *swarm, uint32_t tile, uint32_t which, double share) {
-    double total = group_count(share != 0) > 0 ? group_sum(share) : 0;
-    if (team.lane == 0)
-        swarm->system->gas_tile_sums[tile * GAS_SUMS + which] = total;
+    tile_publish(team, &swarm->system->gas_tile_sums[tile * GAS_SUMS + which], share);
 }
 
 TEAM_FUNCTION void swarm_measure_tile(Team team, const Swarm *swarm, uint32_t tile, uint32_t first, uint32_t end) {
@@ -117,11 +117,16 @@ TEAM_FUNCTION void swarm_measure_tile(Team team, const Swarm *swarm, uint32_t ti
         gas_publish_sum(team, swarm, tile, i, sums[i]);
 }
 
-TEAM_FUNCTION void gas_settle_tile(Team team, const Swarm *swarm, uint32_t tile, uint32_t first, uint32_t end) {
+TEAM_FUNCTION void gas_settle_tile(Team team, const Swarm *swarm, const uint8_t *eventful, const Tiling *tiling,
+                                   uint32_t tile, uint32_t first, uint32_t end) {
     const Gas *gas = &swarm->model->gas;
     Share share = share_none();
     double ions = 0, anions = 0;
     for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES) {
+        if (eventful && !eventful[i]) {
+            share.tile.census.survivors++;
+            continue;
+        }
         for (Walk walk = walk_start(swarm, i); walk.number != NO_WORK; walk = walk_on(swarm, walk)) {
             Traveller member = traveller_at(swarm, walk.number);
             const Particle *particle = &member.slot->particle;
@@ -134,16 +139,16 @@ TEAM_FUNCTION void gas_settle_tile(Team team, const Swarm *swarm, uint32_t tile,
                 tally_fault(swarm->tally, FAULT_PAIR_TOO_HEAVY, (uint64_t)fmin(ceil(weight), 0x1p55));
         }
     }
-    share_publish(team, swarm->system, swarm->tally, &share, tile, end - first);
+    share_publish(team, swarm->system, swarm->tally, &share, tiling, tile);
     gas_publish_sum(team, swarm, tile, GAS_SUM_IONS, ions);
     gas_publish_sum(team, swarm, tile, GAS_SUM_ANIONS, anions);
 }
 
 // Leaves the system as move_tile would for every tile, short of a barrier. It writes only work space.
 TEAM_FUNCTION Halt gas_move(Team team, const Model *model, System *system, Tally *tally, const Ledger *ledger,
-                            const Tiling *tiling, bool row_due) {
+                            const Tiling *tiling, bool row_due, bool has_windows) {
     Swarm swarm = swarm_make(model, system, ledger, tiling->items);
-    if (flights_run(team, swarm, ledger->step) == HALT_FLYING)
+    if (flights_run(team, swarm, ledger->step, has_windows) == HALT_FLYING)
         return HALT_FLYING;
     team_fall_in(team);
     uint64_t births_max = (uint64_t)tiling->items * STEP_BIRTHS_PER_ANCESTOR + STEP_BIRTHS_LEAST_MAX;
@@ -165,25 +170,31 @@ TEAM_FUNCTION Halt gas_move(Team team, const Model *model, System *system, Tally
             system->swarm_rows[ledger->step % SWARM_ROWS].origin = swarm_origin(&swarm);
     }
     bool carries = gas_carries_any(model);
+    uint8_t *eventful = has_windows ? system->eventful : NULL;
     for (uint32_t tile = tiling->first; tile < tiling->end; tile++) {
         uint32_t first = tile * tiling->width, end = tile_end(tiling, tile, tiling->items);
         if (row_due)
             measure_tile(team, model, system, tiling, tile, ledger->count);
         if (carries)
-            gas_carry(team, &swarm, first, end);
-        gas_settle_tile(team, &swarm, tile, first, end);
+            gas_carry(team, &swarm, eventful, first, end);
+        gas_settle_tile(team, &swarm, eventful, tiling, tile, first, end);
         if (measures)
             swarm_measure_tile(team, &swarm, tile, first, end);
     }
     return HALT_NONE;
 }
 
-// The gas's part of a step that commits. Each sum is one group's, from the first on, since the last have the series'.
-TEAM_FUNCTION void gas_commit(Team team, const Model *model, System *system, const Ledger *ledger,
-                              const Tiling *tiling) {
+// The gas's part of a step that commits. Each sum is one group's: those before the series', since the last groups have
+// least else to do.
+TEAM_FUNCTION void gas_commit(Team team, const Model *model, System *system, const Ledger *ledger, const Tiling *tiling,
+                              const Tally *tally, uint32_t unplaced) {
     uint32_t sums = gas_measures_swarm(model, ledger->step) ? GAS_SUMS : GAS_SUM_COUNT;
-    for (uint32_t i = team.group; i < sums; i += team.groups) {
-        double total = tiles_sum(team, tiling, system->gas_tile_sums + i, GAS_SUMS);
+    uint32_t taken = (1 + model->species_count) % team.groups;
+    for (uint32_t i = (2 * team.groups - 1 - taken - team.group) % team.groups; i < sums; i += team.groups) {
+        bool is_zero = i == GAS_SUM_IONS
+                           ? tally->born == 0
+                           : i == GAS_SUM_ANIONS && tally->deaths == 0 && tally->born == tally->born_alive;
+        double total = is_zero ? 0 : tiles_sum(team, tiling, system->gas_tile_sums + i, GAS_SUMS);
         if (team.lane == 0 && sums == GAS_SUMS)
             system->swarm_rows[ledger->step % SWARM_ROWS].sums[i] = total;
         if (team.lane == 0 && i < GAS_SUM_COUNT)
@@ -192,7 +203,7 @@ TEAM_FUNCTION void gas_commit(Team team, const Model *model, System *system, con
     if (team_leads(team)) {
         system->gas.collisions += system->gas_work.collisions;
         system->gas.beyond_tables += system->gas_work.beyond_tables;
-        GasWork blank = {0, 0, 0, 0};
+        GasWork blank = {0, 0, 0, 0, unplaced};
         system->gas_work = blank;
     }
 }

@@ -92,28 +92,25 @@ TEAM_FUNCTION Census census_of_family(const System *system, const Outcome *outco
     return census;
 }
 
-TEAM_FUNCTION Census census_add(Census a, Census b) {
-    Census sum = {a.survivors + b.survivors, a.born + b.born, a.born_alive + b.born_alive, a.absorbed + b.absorbed,
-                  a.born_absorbed + b.born_absorbed};
-    return sum;
-}
-
-// One lane's share of the first `count` tiles.
-TEAM_FUNCTION Census census_of_tiles(Team team, const System *system, uint32_t count) {
-    enum { AT_ONCE = 16 }; // loads in flight
+// One lane's share of the groups before its own.
+TEAM_FUNCTION Census census_before(Team team, const System *system) {
+    enum { AT_ONCE = 8 }; // loads in flight
     Census mine = {0, 0, 0, 0, 0};
-    uint32_t tile = team.lane;
-    for (; tile + (AT_ONCE - 1) * GROUP_LANES < count; tile += AT_ONCE * GROUP_LANES) {
+    GPU_ROLLED
+    for (uint32_t first = team.lane; first < team.group; first += AT_ONCE * GROUP_LANES) {
+        Census loaded[AT_ONCE] = {{0, 0, 0, 0, 0}};
         GPU_UNROLLED
         for (uint32_t i = 0; i < AT_ONCE; i++)
-            mine = census_add(mine, system->tile_tallies[tile + i * GROUP_LANES].census);
+            if (first + i * GROUP_LANES < team.group)
+                loaded[i] = system->tile_tallies[first + i * GROUP_LANES].census;
+        GPU_UNROLLED
+        for (uint32_t i = 0; i < AT_ONCE; i++)
+            mine = census_add(mine, loaded[i]);
     }
-    for (; tile < count; tile += GROUP_LANES)
-        mine = census_add(mine, system->tile_tallies[tile].census);
     return mine;
 }
 
-// Commits this group's tiles. Each group counts the tiles before its own for itself, which saves a barrier.
+// Commits this group's tiles. Each group counts the groups before its own for itself, which saves a barrier.
 TEAM_FUNCTION void commit_tiles(Team team, const Model *model, const System *system, const Ledger *ledger,
                                 const Verdict *verdict, const Tiling *tiling) {
     if (tiling->first == tiling->end)
@@ -127,7 +124,7 @@ TEAM_FUNCTION void commit_tiles(Team team, const Model *model, const System *sys
         return;
     }
 
-    Census mine = census_of_tiles(team, system, tiling->first);
+    Census mine = census_before(team, system);
     Census passed = {group_count(mine.survivors), group_count(mine.born), group_count(mine.born_alive), 0, 0};
     for (uint32_t base = first; base < end; base += GROUP_LANES) {
         Outcome outcome;
@@ -157,7 +154,7 @@ TEAM_RARE_FUNCTION void commit_absorbed(Team team, const System *system, Tiling 
                                         Absorbed *rows, Absorbed *born_rows, double now, uint64_t step) {
     if (tiling.first == tiling.end)
         return;
-    Census mine = census_of_tiles(team, system, tiling.first);
+    Census mine = census_before(team, system);
     rows += group_count(mine.absorbed);
     born_rows += group_count(mine.born_absorbed);
     uint32_t end = tile_end(&tiling, tiling.end - 1, tiling.items), total;

@@ -81,9 +81,10 @@ TEAM_FUNCTION void move_family(const Model *model, const System *system, Tally *
     outcome->first_birth = family.first;
 }
 
-// Adds up the lanes' shares of a tile with this many ancestors.
-TEAM_FUNCTION void share_publish(Team team, const System *system, Tally *tally, const Share *share, uint32_t tile,
-                                 uint32_t ancestors) {
+// Adds up the lanes' shares of a tile.
+TEAM_FUNCTION void share_publish(Team team, const System *system, Tally *tally, const Share *share,
+                                 const Tiling *tiling, uint32_t tile) {
+    uint32_t ancestors = tile_end(tiling, tile, tiling->items) - tile * tiling->width;
     TileTally total = {{group_count(share->tile.census.survivors), group_count(share->tile.census.born), 0, 0, 0}, 0};
     bool eventful = total.census.born > 0 || total.census.survivors < ancestors;
     if (eventful) {
@@ -100,8 +101,12 @@ TEAM_FUNCTION void share_publish(Team team, const System *system, Tally *tally, 
             shared_add(&tally->born_absorbed, total.census.born_absorbed);
         }
     }
-    if (team.lane == 0)
-        system->tile_tallies[tile] = total;
+    if (team.lane > 0)
+        return;
+    system->tile_tallies[tile].removed_energy = total.removed_energy;
+    Census *census = &system->tile_tallies[team.group].census;
+    if (team.group + 1 < team.groups) // only later groups read it
+        *census = tile == tiling->first ? total.census : census_add(*census, total.census);
 }
 
 TEAM_FUNCTION void move_tile(Team team, const Model *model, const System *system, Tally *tally, const Ledger *ledger,
@@ -110,5 +115,5 @@ TEAM_FUNCTION void move_tile(Team team, const Model *model, const System *system
     uint32_t first = tile * tiling->width, end = tile_end(tiling, tile, tiling->items);
     for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES)
         move_family(model, system, tally, ledger, i, &share);
-    share_publish(team, system, tally, &share, tile, end - first);
+    share_publish(team, system, tally, &share, tiling, tile);
 }

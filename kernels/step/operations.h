@@ -93,7 +93,9 @@ PORTABLE bool batch_is_over(const Model *model, const Order *order, const Ledger
 // One step, given its fields. It commits whole, or leaves the state as it was and says why.
 // The series' row for a state is written by the step that leaves it, so a job's last row is always its closing one.
 // `near` is the system, or a copy that is quicker to read, for its buffers and whatever else no step changes.
-TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, System *near, Ledger *ledger, bool in_gas) {
+// With `batch`, which may be NULL, the caller will take the next step too unless that batch is over.
+TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, System *near, Ledger *ledger, bool in_gas,
+                             const Order *batch) {
     Tiling tiling = tiling_make(team, ledger->count + sources_emissions(model, ledger->step));
     if (tiling.items > near->room.slots) {
         Room wanted = {tiling.items, 0, 0};
@@ -105,11 +107,12 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Syst
     if (team_leads(team))
         system->tallies[1 - ledger->tally] = blank;
     bool row_due = series_row_due(model, ledger, near->potential_step);
+    bool has_windows = in_gas && batch && batch->has_windows;
     // With work for all, a tile is measured just before it moves, so that it is read from memory once.
-    bool measured = !row_due || tiling.count < team.groups;
+    bool measured = !row_due || (tiling.count < team.groups && !has_windows);
     if (row_due && measured)
         measure_tiles(team, model, near, tiling.items, ledger->count);
-    Halt halt = in_gas ? gas_move(team, model, system, counting, ledger, &tiling, !measured) : HALT_NONE;
+    Halt halt = in_gas ? gas_move(team, model, system, counting, ledger, &tiling, !measured, has_windows) : HALT_NONE;
     if (halt != HALT_NONE)
         return halt;
     for (uint32_t tile = tiling.first; tile < tiling.end && !in_gas; tile++) {
@@ -142,15 +145,22 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Syst
         if (team.lane == 0)
             system->removed_energy += energy;
     }
+    // Survivors that keep their places are left for the next step, whose windows read them anyway.
+    Ledger after = *ledger;
+    commit_ledger(&after, &verdict, &tally);
+    bool defers = has_windows && tally.deaths == 0 && !batch_is_over(model, batch, &after, ledger->coasting);
     if (in_gas)
-        gas_commit(team, model, system, ledger, &tiling);
-    commit_tiles(team, model, near, ledger, &verdict, &tiling);
+        gas_commit(team, model, system, ledger, &tiling, &tally, defers ? ledger->count : 0);
+    if (defers)
+        window_commit_newborns(team, model, near, ledger, &verdict, &tiling);
+    else
+        commit_tiles(team, model, near, ledger, &verdict, &tiling);
     if (verdict.wanted.absorbed > ledger->absorbed_rows) {
         Absorbed *rows = near->absorbed + ledger->absorbed_rows;
         commit_absorbed(team, near, tiling, ledger->count, rows, rows + tally.absorbed,
                         (double)ledger->step * model->step, verdict.step);
     }
-    commit_ledger(ledger, &verdict, &tally);
+    *ledger = after;
     team_sync(team);
     return HALT_NONE;
 }
@@ -185,7 +195,7 @@ TEAM_FUNCTION void operation_step(Team team, const Model *model, System *system,
         bool has_fields = !model->has_far_images || imaged == ledger.count, coasted = ledger.coasting;
         halt = !has_fields                  ? HALT_FLYING
                : model->is_plain && !in_gas ? step_plain(team, model, system, &ledger)
-                                            : step_once(team, model, system, system, &ledger, in_gas);
+                                            : step_once(team, model, system, system, &ledger, in_gas, order);
         imaged = halt == HALT_FLYING ? imaged : 0;
         if (halt == HALT_NONE && batch_is_over(model, order, &ledger, coasted))
             halt = HALT_BATCH;

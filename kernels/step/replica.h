@@ -21,9 +21,7 @@ typedef struct __attribute__((aligned(16))) {
 
 // A parcel is a head, the replica's last row of the series, its induced charges, its slots, and the rows of absorbed
 // particles that it has gathered. Each part is a whole number of these units.
-typedef struct __attribute__((aligned(16))) {
-    double halves[2];
-} ParcelUnit;
+typedef Piece ParcelUnit;
 
 typedef struct {
     ReplicaHead *head;

@@ -112,7 +112,7 @@ TEAM_FUNCTION void comb_tile(Team team, const Model *model, const System *system
             share.deaths += outcome.fate != FATE_ALIVE;
         }
     }
-    share_publish(team, system, tally, &share, tile, end - first);
+    share_publish(team, system, tally, &share, tiling, tile);
 }
 
 // For a population above Model.resample_above, between steps.

@@ -11,6 +11,10 @@ typedef struct __attribute__((aligned(16))) {
     Particle particle;
 } Slot;
 
+typedef struct __attribute__((aligned(16), may_alias)) {
+    uint64_t halves[2];
+} Piece;
+
 typedef enum {
     FATE_ALIVE,
     FATE_REMOVED,
@@ -53,8 +57,14 @@ typedef struct {
     uint32_t absorbed, born_absorbed; // ancestors, and newborns
 } Census;
 
+PORTABLE Census census_add(Census a, Census b) {
+    Census sum = {a.survivors + b.survivors, a.born + b.born, a.born_alive + b.born_alive, a.absorbed + b.absorbed,
+                  a.born_absorbed + b.born_absorbed};
+    return sum;
+}
+
 typedef struct __attribute__((aligned(16))) {
-    Census census;
+    Census census; // of the group with this index, over all its tiles
     double removed_energy;
 } TileTally;
 
@@ -224,11 +234,12 @@ typedef struct {
     double ions, anions; // by weight
 } GasTotals;
 
-// Of the step under way. It starts as zeros.
+// Of the step under way. A batch starts with zeros.
 typedef struct {
     uint64_t collisions, beyond_tables;
     uint64_t unfinished; // twice the passes up to the last that left electrons flying, plus 1 if the launch must end
     uint32_t passes;     // made by earlier launches
+    uint32_t unplaced;   // the first particles, which the step before has left in their outcomes for this one to place
 } GasWork;
 
 // One species, while it is resampled.
@@ -239,7 +250,7 @@ typedef struct {
 #define NO_STEP UINT64_MAX
 
 typedef struct {
-    // The state. Slots are in order of id, and change only when a step commits.
+    // The state. Slots are in order of id, and change only when a step commits; but see GasWork.unplaced.
     Ledger ledger;
     Ending ending;
     uint32_t replica;
@@ -263,6 +274,7 @@ typedef struct {
     uint32_t imaged;         // particles of a step under way whose fields hold the far images
     double *yield_tile_sums; // yield_sums for each tile
     GasWork gas_work;
+    uint8_t *eventful;     // for each slot, after a pass through windows: whether it may have given birth or gone
     double *gas_tile_sums; // GAS_SUMS for each tile
     Comb *combs;           // one for each species
 
@@ -306,6 +318,9 @@ typedef struct {
     uint64_t last_step; // the batch stops short of passing it, after its first step
     bool has_images;
     bool single; // return after one step, so that the solver can run again
+
+    // OPERATION_GAS_STEP
+    bool has_windows; // of kernels/gas/window.h, which have no effect on results
 
     // OPERATION_PROBE
     double duration;

@@ -12,6 +12,8 @@
 //   group_rank(bool, &total)      the same for truths
 //   group_sync()                  a barrier among the lanes
 //   GROUP_ARRAY(name, length)     declares the one array of uint32_t that the lanes share
+//   GROUP_WINDOW(Type, name, length)  declares a second, for a launch that was given room for it
+//   window_fetch(to, from)        starts to copy 16 bytes into that; window_await() waits for this thread's copies
 //   shared_add_wide               shared_add for 64 bits
 //   shared_add, shared_max        atomics; shared_add returns the value before
 //   shared_claim                  sets a word that is 0, and returns the value before

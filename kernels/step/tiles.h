@@ -38,6 +38,13 @@ TEAM_FUNCTION uint32_t tile_end(const Tiling *tiling, uint32_t tile, uint32_t li
     return count_min((tile + 1) * tiling->width, limit);
 }
 
+// Adds the lanes' shares of a sum that is zero in most tiles. Finding that out is quicker than adding.
+TEAM_FUNCTION void tile_publish(Team team, double *sum, double share) {
+    double total = group_count(share != 0) > 0 ? group_sum(share) : 0;
+    if (team.lane == 0)
+        *sum = total;
+}
+
 // One group adds a number for each tile. They are `stride` doubles apart.
 TEAM_FUNCTION double tiles_sum(Team team, const Tiling *tiling, const double *values, uint32_t stride) {
     enum { AT_ONCE = 16 }; // loads in flight: the rest of the team may be waiting

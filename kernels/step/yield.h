@@ -53,13 +53,6 @@ TEAM_FUNCTION void yield_include_family(const Model *model, const System *system
     }
 }
 
-// Most of these sums are zero in most tiles, and finding that out is quicker than adding.
-TEAM_FUNCTION void yield_publish(Team team, double *sum, double share) {
-    double total = group_count(share != 0) > 0 ? group_sum(share) : 0;
-    if (team.lane == 0)
-        *sum = total;
-}
-
 // For this group's tiles, once their families have moved.
 TEAM_RARE_FUNCTION void yield_tiles(Team team, const Model *model, const System *system, Tally *tally, Tiling tiling,
                                     uint32_t count, double now) {
@@ -75,11 +68,11 @@ TEAM_RARE_FUNCTION void yield_tiles(Team team, const Model *model, const System 
             GPU_UNROLLED
             for (uint32_t i = 0; i < YIELD_INDUCED; i++)
                 if (species == 0)
-                    yield_publish(team, &sums[i], share.counts[i]);
+                    tile_publish(team, &sums[i], share.counts[i]);
             GPU_UNROLLED
             for (uint32_t i = 0; i < SPECIES_AT_ONCE; i++)
                 if (species + i < induced)
-                    yield_publish(team, &sums[YIELD_INDUCED + species + i], share.induced[i]);
+                    tile_publish(team, &sums[YIELD_INDUCED + species + i], share.induced[i]);
         }
     }
     if (model->coasts && group_count(lively != 0) > 0 && team.lane == 0)

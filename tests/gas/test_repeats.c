@@ -1,4 +1,5 @@
 // A job with a gas gives the same bytes, however it is run.
+#include "kernels/state.h"
 #include "tests/engine/suite.h"
 #include "tests/gas/gases.h"
 
@@ -65,6 +66,31 @@ static void across_checkpoints(void **state G_GNUC_UNUSED) {
     }
 }
 
+// Short steps of a large swarm go through windows and, if none is lost, leave the survivors for the next step to place.
+// This one grows to that size, outgrows its room, is resampled, and then loses particles to its plates.
+static void with_and_without_windows(void **state G_GNUC_UNUSED) {
+    uint32_t count = 1501 * suite_device->processors;
+    g_autofree char *yaml = g_strdup_printf(
+        "{seed: 1, time: {step: 0.5 ps, steps: 130}, interaction: {law: none},"
+        " field: {electric: [0, 0, -8e6]}, gas: {density: 2.5e25, temperature: 300, components: [Ar]},"
+        " species: {ion: {mobility: 1e3 cm2/V/s}}, particles: [{species: electron, count: %u}],"
+        " walls: {z: {min: -30 um, max: 24 um, kind: conductor}}, output: {absorbed: true, swarm_after: 10 ps},"
+        " population: {limit: %u, at_limit: resample}}",
+        count, 5 * count);
+    g_autoptr(Run) run = run_job(suite_device, NULL, "%s", yaml);
+    assert_done(run);
+    assert_true(engine_gas_suits_windows(run->engine) && run->absorbed->len > 0);
+    assert_true(run_series(run, 50, "particles") > 2 * count && run_series(run, 50, "removed") == 0);
+
+    g_autoptr(Run) plain = run_create(suite_device, yaml, NULL, 0);
+    while (plain->status == ENGINE_RUNNING) {
+        plain->engine->gas->has_long_steps = true;
+        plain->status = engine_advance(plain->engine, 1, 1, &plain->host, &plain->error);
+    }
+    run_complete(plain, 1);
+    assert_same(run, plain);
+}
+
 static bool count_down(void *context) {
     return --*(int *)context > 0;
 }
@@ -94,6 +120,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(across_batch_sizes_and_thread_counts),
         cmocka_unit_test(across_checkpoints),
+        cmocka_unit_test(with_and_without_windows),
         cmocka_unit_test(when_a_long_step_is_interrupted),
     };
     gases_enter_folder();
