@@ -152,8 +152,8 @@ bool quantity_parse(const char *text, const char *si_unit, double *value, bool *
     const char *rest = number_parse(plain, plain + strlen(plain), value);
     if (rest == plain || !isfinite(*value))
         return refuse(error, NBODY_ERROR_INPUT, "'%s' is not a finite number", text);
-    g_autofree char *unit = normalize_unit(rest);
-    if (!*unit)
+    g_autofree char *unit = *rest ? normalize_unit(rest) : NULL;
+    if (!unit || !*unit)
         return true;
     // UDUNITS would read the "500 m" of "1 500 m" as a unit.
     bool spaced_reciprocal = g_str_has_prefix(unit, "1/");
