@@ -6,7 +6,8 @@ add_library(nbody_engine STATIC ${sources})
 target_link_libraries(nbody_engine PUBLIC nbody_proto OpenMP::OpenMP_C)
 target_include_directories(nbody_engine SYSTEM PUBLIC ${RANDOM123_DIR})
 # Nothing reads floating-point exception flags, and saying so lets loops with a selection in them be vectorised.
-target_compile_options(nbody_engine PRIVATE $<$<COMPILE_LANGUAGE:C>:-fno-trapping-math>)
+# Functions that pass vectors by value are all inlined, so no calling convention applies to them.
+target_compile_options(nbody_engine PRIVATE "$<$<COMPILE_LANGUAGE:C>:-fno-trapping-math;-Wno-psabi>")
 
 if(NBODY_HAVE_CUDA)
   file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.cu)

@@ -12,13 +12,6 @@ typedef struct {
     const Model *model;
 } CpuDevice;
 
-// Builds a function for each generation of x86 vector units; the loader picks one. Sanitized code has no vectors.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
-#define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define VECTOR_CLONES
-#endif
-
 // Inside a parallel region.
 static inline Team team_of_threads(void) {
     Team team = {(uint32_t)omp_get_thread_num(), (uint32_t)omp_get_num_threads(), 0};

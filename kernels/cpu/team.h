@@ -6,8 +6,16 @@
 #include <omp.h>
 #include <string.h>
 
+// Builds a function for each generation of x86 vector units; the loader picks one. Sanitized code has no vectors.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
+#define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define VECTOR_CLONES
+#endif
+
 #define TEAM_FUNCTION static inline __attribute__((unused))
 #define TEAM_RARE_FUNCTION static __attribute__((noinline, unused))
+#define TEAM_VECTOR_FUNCTION VECTOR_CLONES static __attribute__((flatten, unused)) // a rare one that uses Reals
 
 enum { GROUP_LANES = 1 };
 

@@ -58,7 +58,8 @@ bool cuda_run(Device *base, Operation operation, System *system, const Order *or
                               true};
         return cuda_launch(device, calm_kernel, shape, error, system, *order, stage_size);
     }
-    Launch shape = {1, TEAM_THREADS, order->sums_forces ? TEAM_THREADS * GATHER_SHARED_PER_THREAD : 0};
+    Launch shape = {1, TEAM_THREADS,
+                    TEAM_THREADS * (order->sums_forces ? +GATHER_SHARED_PER_THREAD : +GROUP_SHARED_PER_THREAD)};
     if (order->most > (order->sums_forces ? ONE_BLOCK_MOST_WITH_FORCES : ONE_BLOCK_MOST)) {
         // A block fills a multiprocessor's registers, so there is at most one on each.
         uint32_t wanted = order->most / (order->sums_forces ? PER_BLOCK : 128U);

@@ -8,6 +8,7 @@
 
 #define TEAM_FUNCTION static __device__ __forceinline__
 #define TEAM_RARE_FUNCTION [[maybe_unused]] static __device__ __noinline__
+#define TEAM_VECTOR_FUNCTION TEAM_RARE_FUNCTION
 
 enum : uint32_t { GROUP_LANES = 32, ALL_LANES = 0xffffffff };
 

@@ -22,6 +22,13 @@
 #define GPU_ROLLED
 #endif
 
+// The same for a CPU's registers too.
+#ifdef __CUDACC__
+#define UNROLLED GPU_UNROLLED
+#else
+#define UNROLLED _Pragma("GCC unroll 128")
+#endif
+
 // Before a loop that a CPU may run as vector code whatever its pointers point to.
 #if defined(__CUDACC__) || defined(__clang__)
 #define INDEPENDENT_ITERATIONS

@@ -19,16 +19,10 @@ enum { MULTIPOLE_TERMS = TERMS_BELOW(ORDER), LOCAL_TERMS = TERMS_BELOW(ORDER + 1
 #ifdef __CUDACC__
 typedef float Lanes;
 #define LANE(lanes, lane) (&(lanes))[lane]
-#ifdef __CUDA_ARCH__
-#define UNROLLED _Pragma("unroll")
-#else
-#define UNROLLED
-#endif
 #else
 enum { LANES = 8 };
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float))));
 #define LANE(lanes, lane) (lanes)[lane]
-#define UNROLLED _Pragma("GCC unroll 128")
 #endif
 
 // Terms are in order of degree, then of j + k, then of k. These hold up to degree 6.

@@ -28,6 +28,9 @@ static void one_charge_feels_its_image(void **state G_GNUC_UNUSED) {
 // The Green's function of a gap from 0 to 1, by brute force: pairs of images, and Richardson's extrapolation.
 static void add_images(Force *sum, const Particle *target, const Particle *source, int axis, double softening) {
     enum { ORDERS = 4, FIRST = 64 };
+    Vector aside = vector_subtract(vector_load(target->position), vector_load(source->position));
+    if (vector_length(vector_with(aside, axis, 0)) > 14)
+        return; // it has fallen to 1e-19
     long double partial[4] = {0}, table[ORDERS][4];
     for (int n = 0, order = 0; order < ORDERS; n++) {
         for (int image = 0; image < (n > 0 ? 4 : 2); image++) {
@@ -58,9 +61,9 @@ static void add_images(Force *sum, const Particle *target, const Particle *sourc
 }
 
 // Over a few of the first `count` particles, which are the charged ones.
-static double force_error(const Run *run, size_t count, int axis, double softening) {
+static double force_error(const Run *run, size_t count, size_t samples, int axis, double softening) {
     double squares = 0, sampled = 0;
-    for (size_t i = 0; i < count; i += 1 + count / 3, sampled++) {
+    for (size_t i = 0; i < count; i += 1 + count / samples, sampled++) {
         Force exact = {0};
         for (size_t j = 0; j < count; j++)
             add_images(&exact, run_particle(run, i), run_particle(run, j), axis, softening);
@@ -96,7 +99,7 @@ static void two_plates_hold_the_solvers_error(void **state G_GNUC_UNUSED) {
                     cases[i].count / 3 + 1, cases[i].length);
         assert_done(run);
         size_t count = (size_t)cases[i].count;
-        assert_small(force_error(run, count, 1, 1e-3), cases[i].bound);
+        assert_small(force_error(run, count, 3, 1, 1e-3), cases[i].bound);
         for (size_t probe = count; probe < count + 8; probe++)
             assert_small(force_at(run, probe)->potential / (double)count, cases[i].bound);
     }
@@ -113,8 +116,73 @@ static void two_plates_across_each_axis(void **state G_GNUC_UNUSED) {
                     " {species: n, count: 300, shape: line, from: [0.9, 0.6, 0.5], to: [0.6, 0.7, 0.2]}]}",
                     "xyz"[axis]);
         assert_done(run);
-        assert_small(force_error(run, 600, axis, 1e-3), 1e-5);
+        assert_small(force_error(run, 600, 3, axis, 1e-3), 1e-5);
     }
+}
+
+// Clumps that fill cells with grids, next to each other and far apart, in a haze whose cells have none.
+static Run *run_wide_cloud(Device *device, const char *interaction, int dimensions, int axis, int each, double width) {
+    const struct {
+        const char *species, *shape;
+        double size, x, y;
+    } clumps[] = {{"p", "ball", 0.4, 0, 0},      {"n", "cube", 0.9, 1.7, 0.3},      {"p", "ball", 0.45, 3.9, -2.2},
+                  {"p", "cube", 0.7, -2.1, 4.4}, {"p", "ball", 0.3, width / 3, 11}, {"n", "ball", 0.3, 7, -width / 2}};
+    g_autoptr(GString) groups = g_string_new("");
+    for (size_t i = 0; i < G_N_ELEMENTS(clumps); i++) {
+        double at[3], to[3];
+        at[axis] = 0.5;
+        to[axis] = 0.1;
+        at[axis == 0] = clumps[i].x;
+        to[axis == 0] = i % 2 ? width : -9;
+        at[axis == 2 ? 1 : 2] = dimensions == 3 ? clumps[i].y : 0;
+        to[axis == 2 ? 1 : 2] = dimensions == 3 ? 5.0 * (double)i - 9 : 0;
+        g_string_append_printf(groups,
+                               "{species: %s, count: %d, shape: %s, size: %g, center: [%g, %g, %g]},"
+                               "{species: p, count: %d, shape: line, from: [%g, %g, %g], to: [%g, %g, %g]},",
+                               clumps[i].species, each, clumps[i].shape, clumps[i].size, at[0], at[1], at[2], each / 3,
+                               at[0], at[1], at[2], to[0], to[1], to[2]);
+    }
+    return run_job(device, NULL,
+                   "{" CHARGES ", dimensions: %d, interaction: {law: coulomb, softening: 1e-3, %s}, particles: [%s"
+                   "{species: probe, count: 9, shape: line, from: [%s], to: [%s]}], time: {step: 1e-9, steps: 1},"
+                   " walls: {%c: {min: 0, max: 1, kind: conductor}}, output: {forces: true}}",
+                   dimensions, interaction, groups->str, axis ? "-3, 0, 0" : "0, -3, 0", axis ? "9, 0, 0" : "0, 9, 0",
+                   "xyz"[axis]);
+}
+
+static void a_wide_cloud_holds_the_solvers_error(void **state G_GNUC_UNUSED) {
+    const struct {
+        const char *interaction;
+        int dimensions, axis, each;
+        double width, bound;
+    } cases[] = {
+        {"solver: direct", 3, 2, 1500, 40, 1e-5},
+        {"solver: tree", 3, 0, 900, 3000, 1e-3},
+        {"solver: direct", 3, 1, 400, 1e6, 1e-5},
+        {"solver: direct", 2, 1, 400, 100, 1e-5},
+        {"solver: direct, precision: double", 2, 0, 400, 30, 1e-10},
+        {"solver: direct", 2, 0, 300, 1e12, 1e-5},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Run) run = run_wide_cloud(suite_device, cases[i].interaction, cases[i].dimensions, cases[i].axis,
+                                            cases[i].each, cases[i].width);
+        assert_done(run);
+        size_t count = run->final->len - 9;
+        assert_small(force_error(run, count, 13, cases[i].axis, 1e-3), cases[i].bound);
+        for (size_t probe = count; probe < count + 9; probe++)
+            assert_small(force_at(run, probe)->potential / cases[i].each, cases[i].bound);
+    }
+}
+
+// Groups take their sums in any order, and a clock ends their launches.
+static void a_wide_cloud_repeats_across_thread_counts(void **state G_GNUC_UNUSED) {
+    g_autoptr(Run) plain = run_wide_cloud(suite_device, "solver: direct", 3, 2, 1500, 40);
+    Device *device = harness_open(suite_backend, 3);
+    Run *other = run_wide_cloud(device, "solver: direct", 3, 2, 1500, 40);
+    assert_done(other);
+    assert_true(run_same(other, plain));
+    run_free(other);
+    device_close(device);
 }
 
 static void images_keep_the_energy(void **state G_GNUC_UNUSED) {
@@ -275,6 +343,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(one_charge_feels_its_image),
         cmocka_unit_test(two_plates_hold_the_solvers_error),
         cmocka_unit_test(two_plates_across_each_axis),
+        cmocka_unit_test(a_wide_cloud_holds_the_solvers_error),
+        cmocka_unit_test(a_wide_cloud_repeats_across_thread_counts),
         cmocka_unit_test(images_keep_the_energy),
         cmocka_unit_test(a_pair_induces_one_charge_wherever_it_starts),
         cmocka_unit_test(the_ion_tail_takes_few_steps),

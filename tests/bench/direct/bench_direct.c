@@ -133,30 +133,42 @@ static void bench_cube(const char *word) {
               NAN, NAN);
 }
 
-// Eight balls of charges on a square of this many gaps.
-static void time_plates(double width) {
+// Charges on a square of this many gaps: in eight balls, or spread evenly over it and across the gap.
+static void time_plates(uint32_t count, double width, bool in_balls) {
     enum { BALLS = 8, STEPS = 3 };
-    const int count = on_gpu ? 100000 : 2000;
-    g_autoptr(GString) balls = g_string_new("");
-    for (int i = 0; i < BALLS; i++)
-        g_string_append_printf(balls, "{species: p, count: %d, shape: ball, size: 0.3, center: [%g, %g, 0]},",
+    g_autoptr(GRand) random = g_rand_new_with_seed(count);
+    g_autofree Particle *rows = g_new0(Particle, count);
+    for (uint32_t i = 0; i < count; i++)
+        rows[i] = (Particle){.position = {width * g_rand_double(random), width * g_rand_double(random),
+                                          g_rand_double_range(random, -0.49, 0.49)},
+                             .mass = 1,
+                             .charge = 1,
+                             .weight = 1};
+    g_autoptr(GString) groups = g_string_new("");
+    for (int i = 0; i < BALLS && in_balls; i++)
+        g_string_append_printf(groups, "{species: p, count: %u, shape: ball, size: 0.3, center: [%g, %g, 0]},",
                                count / BALLS, width / 2 * (i % 3), width / 2 * floor(i / 3.0));
-    g_autoptr(Run) run = run_job(device, NULL,
+    if (!in_balls)
+        g_string_append_printf(groups, "{file: rows, species: p, count: %u}", count);
+    g_autoptr(Run) run = run_job(device, in_balls ? NULL : rows,
                                  "{seed: 1773, units: natural, time: {step: 1e-7, steps: %d}, particles: [%s],"
                                  " interaction: {law: coulomb, softening: 1e-3}, species: {p: {mass: 1, charge: 1}},"
                                  " walls: {z: {min: -0.5, max: 0.5, kind: conductor}}}",
-                                 STEPS, balls->str);
+                                 STEPS, groups->str);
     g_assert_no_error(run->error);
-    g_autofree char *label = g_strdup_printf("%d over %g gaps", count, width);
+    g_autofree char *label = g_strdup_printf("%u over %g gaps, %s", count, width, in_balls ? "balls" : "even");
     const Nbody__Progress *progress = engine_progress(run->engine);
     print_row(label, progress->running / STEPS, NAN, NAN, NAN, progress->has_force_error ? progress->force_error : NAN);
 }
 
 static void bench_plates(void) {
+    const uint32_t counts[] = {on_gpu ? 100000 : 1000, on_gpu ? 1000000 : 10000};
+    const double widths[] = {3, 10, 30, 100, 1000};
     print_head("between two plates, a step");
-    time_plates(3);
-    time_plates(10);
-    time_plates(30);
+    for (size_t count = 0; count < G_N_ELEMENTS(counts); count++)
+        for (int even = 0; even < 2; even++)
+            for (size_t width = 0; width < G_N_ELEMENTS(widths); width++)
+                time_plates(counts[count], widths[width], !even);
 }
 
 int main(int argc, char **argv) {
