@@ -112,13 +112,17 @@ PORTABLE float coordinate_difference(float high, float low, float other_high, fl
 #define SOFTENED_SQUARE(dx, dy, dz, softening_squared)                                                                 \
     MUL_ADD(dx, dx, MUL_ADD(dy, dy, MUL_ADD(dz, dz, softening_squared)))
 
-#ifdef __CUDACC__
-static __device__ __forceinline__ float inverse_root_float(float square) {
+PORTABLE float inverse_root_float(float square) {
+#ifdef __CUDA_ARCH__
     float inverse;
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(square));
     return inverse;
+#else
+    return 1 / sqrtf(square);
+#endif
 }
 
+#ifdef __CUDACC__
 // It has 20 bits or more.
 static __device__ __forceinline__ double inverse_root_estimate(double square) {
     double estimate;

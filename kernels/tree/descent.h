@@ -5,6 +5,7 @@
 // smooth field accepts almost any neighbour, while one in a cloud of mixed signs looks much farther.
 #pragma once
 
+#include "kernels/physics/single.h"
 #include "kernels/tree/lists.h"
 #include "kernels/tree/summary.h"
 
@@ -20,25 +21,8 @@
 #define OPENING_RADII 1.3F
 #define LEAF_OPENING_RADII 0.7F
 
-PORTABLE float inverse_root(float square) {
-#ifdef __CUDA_ARCH__
-    return inverse_root_float(square);
-#else
-    return 1 / sqrtf(square);
-#endif
-}
-
-PORTABLE float quotient(float a, float b) {
-#ifdef __CUDA_ARCH__
-    return __fdividef(a, b);
-#else
-    return a / b;
-#endif
-}
-
 PORTABLE float softened_square(const float *offset, float softening_squared) {
-    return MUL_ADD(offset[0], offset[0],
-                   MUL_ADD(offset[1], offset[1], MUL_ADD(offset[2], offset[2], softening_squared)));
+    return SOFTENED_SQUARE(offset[0], offset[1], offset[2], softening_squared);
 }
 
 // A cell, or one of a leaf's bodies as a cell with no radius.
@@ -106,7 +90,7 @@ PORTABLE void estimate_add(const Tree *tree, const Target *target, uint32_t inde
     cell_seen_from(&target->cell, source->x, source->y, source->z, offset);
     float square = squared_length(offset), radius = source->radius;
     square = (square > radius * radius ? square : radius * radius) + target->softening_squared;
-    float inverse = square > LEAST_SQUARE ? inverse_root(square) : 0;
+    float inverse = square > LEAST_SQUARE ? inverse_root_float(square) : 0;
     UNROLLED for (int axis = 0; axis < 3; axis++) {
         gradient[axis] = MUL_ADD(-strength * inverse * inverse, offset[axis] * inverse, gradient[axis]);
     }
@@ -115,7 +99,7 @@ PORTABLE void estimate_add(const Tree *tree, const Target *target, uint32_t inde
 // The field in a cell is about that at its centre, plus that of its own bodies at its edge.
 PORTABLE float target_per_allowance(const Tree *tree, const Target *target, const float *gradient) {
     float square = MUL_ADD(target->cell.radius, target->cell.radius, target->softening_squared);
-    float inverse = square > LEAST_SQUARE ? inverse_root(square) : 0;
+    float inverse = square > LEAST_SQUARE ? inverse_root_float(square) : 0;
     float own = target->cell.size * inverse * inverse * (target->cell.radius * inverse);
     float unit = reciprocal_or_zero(own + fabsf(gradient[0]) + fabsf(gradient[1]) + fabsf(gradient[2]));
     float scaled[3] = {gradient[0] * unit, gradient[1] * unit, gradient[2] * unit};
@@ -129,10 +113,11 @@ PORTABLE float target_per_allowance(const Tree *tree, const Target *target, cons
 PORTABLE bool target_accepts(const Tree *tree, int order, Target *target, const Cell *source, const float *offset) {
     float radius = target->cell.radius, reach = radius + source->radius;
     float square = softened_square(offset, target->softening_squared);
-    float inverse = inverse_root(square), inverse_square = inverse * inverse;
+    float inverse = inverse_root_float(square), inverse_square = inverse * inverse;
     float ratio = MUL_ADD(radius * TARGET_WEIGHT, radius, source->radius * source->radius) * inverse_square;
     float share = ratio * ratio * (order == ORDER ? ratio : 1), width = reach * reach * inverse_square;
-    float error = source->size * inverse_square * quotient(share, 1 - width); // the series diverges at a width of 1
+    float error =
+        source->size * inverse_square * single_rough_ratio(share, 1 - width); // the series diverges at a width of 1
     if (square <= LEAST_SQUARE)
         return reach == 0 && squared_length(offset) == 0;
     bool allowed = error * target->per_allowance <= 1 || share < tree->accuracy.negligible;
@@ -160,7 +145,7 @@ PORTABLE Verdict target_judge(const Tree *tree, uint32_t layer, Target *target, 
 PORTABLE void lanes_load_source(const Tree *tree, int order, uint32_t index, const Target *target, const float *offset,
                                 int lane, Separation *separation, Lanes *multipoles) {
     float square = softened_square(offset, target->softening_squared), terms[MULTIPOLE_TERMS];
-    float inverse = square > 0x1p-126F ? inverse_root(square) : 0;
+    float inverse = square > 0x1p-126F ? inverse_root_float(square) : 0;
     UNROLLED for (int axis = 0; axis < 3; axis++) {
         LANE(separation->direction[axis], lane) = offset[axis] * inverse;
     }

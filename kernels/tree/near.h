@@ -24,6 +24,31 @@ PORTABLE Target leaf_target(const Tree *tree, uint32_t index) {
     return leaf;
 }
 
+// A body as those pairs take it.
+typedef struct __attribute__((aligned(16))) {
+    float x, y, z, strength;
+} NearBody;
+
+PORTABLE NearBody near_body(const Cell *leaf, Body body) {
+    NearBody near = {(float)(body.x - leaf->x), (float)(body.y - leaf->y), (float)(body.z - leaf->z),
+                     (float)body.strength};
+    return near;
+}
+
+// The source adds `size` times the offset to the target's field.
+typedef struct {
+    float x, y, z, square;
+    float size, potential;
+} NearPair;
+
+PORTABLE NearPair near_pair(NearBody target, NearBody source, float softening_squared) {
+    float dx = target.x - source.x, dy = target.y - source.y, dz = target.z - source.z;
+    float square = SOFTENED_SQUARE(dx, dy, dz, softening_squared), inverse = inverse_root_float(square);
+    float potential = source.strength * inverse;
+    NearPair pair = {dx, dy, dz, square, potential * (inverse * inverse), potential};
+    return pair;
+}
+
 PORTABLE void body_add_precisely(const Tree *tree, uint32_t place, uint32_t first, uint32_t end, Field *sum) {
     Body body = tree->bodies[place];
     double softening_squared = tree->state->softening_squared;

@@ -1,5 +1,6 @@
 #include "kernels/tree/plan.h"
 
+#include "kernels/state.h"
 #include "kernels/tree/expansion.h"
 #include "kernels/tree/lists.h"
 
@@ -63,28 +64,23 @@ size_t tree_rank_count(uint32_t most) {
     return (size_t)(tree_top_layer(most) + 1) * tree_mark_words(most) + 1;
 }
 
-static void *take(char *block, size_t *used, size_t count, size_t size) {
-    enum { ALIGNMENT = 256 };
-    size_t start = *used;
-    *used += (count * size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    return block ? block + start : NULL;
-}
-
 size_t tree_lay_out(Tree *tree, char *block) {
-    TreeRoom room = tree->room;
-    size_t used = 0;
-    tree->state = take(block, &used, 1, sizeof *tree->state);
-    tree->marks = take(block, &used, tree_rank_count(room.bodies), sizeof *tree->marks);
-    tree->ranks = take(block, &used, tree_rank_count(room.bodies), sizeof *tree->ranks);
-    tree->cells = take(block, &used, room.cells, sizeof *tree->cells);
-    tree->notes = take(block, &used, room.cells, sizeof *tree->notes);
-    tree->multipoles = take(block, &used, (size_t)room.cells + MULTIPOLE_GROUP, QUADS(MULTIPOLE_TERMS) * sizeof(Quad));
-    tree->locals = take(block, &used, room.cells, QUADS(LOCAL_TERMS) * sizeof(Quad));
-    for (ListStore store = 0; store < STORES; store++)
-        tree->lists[store] = take(block, &used, room.list_words[store], sizeof(uint32_t));
-    tree->sample = take(block, &used, 1, sizeof *tree->sample);
-    tree->spare = take(block, &used, room.spare_bytes, 1);
-    return used;
+    const TreeRoom room = tree->room;
+    const size_t cells = room.cells;
+    const Buffer buffers[] = {
+        {(void **)&tree->state, sizeof *tree->state},
+        {(void **)&tree->marks, tree_rank_count(room.bodies) * sizeof *tree->marks},
+        {(void **)&tree->ranks, tree_rank_count(room.bodies) * sizeof *tree->ranks},
+        {(void **)&tree->cells, cells * sizeof *tree->cells},
+        {(void **)&tree->notes, cells * sizeof *tree->notes},
+        {(void **)&tree->multipoles, (cells + MULTIPOLE_GROUP) * QUADS(MULTIPOLE_TERMS) * sizeof(Quad)},
+        {(void **)&tree->locals, cells * QUADS(LOCAL_TERMS) * sizeof(Quad)},
+        {(void **)&tree->lists[STORE_LASTING], room.list_words[STORE_LASTING] * sizeof(uint32_t)},
+        {(void **)&tree->lists[STORE_PASSING], room.list_words[STORE_PASSING] * sizeof(uint32_t)},
+        {(void **)&tree->sample, sizeof *tree->sample},
+        {&tree->spare, room.spare_bytes},
+    };
+    return buffers_lay_out(buffers, G_N_ELEMENTS(buffers), block);
 }
 
 void tree_borrow(Tree *tree, void *scratch, size_t most) {

@@ -37,8 +37,7 @@ VECTOR_CLONES static void sum_batch(Sum *sum, bool own) {
         batch->strength[batch->count] = 0;
     }
     for (uint32_t target = 0; target < sum->count; target++) {
-        Body body = sum->tree->bodies[leaf->first + target];
-        float at[3] = {(float)(body.x - leaf->x), (float)(body.y - leaf->y), (float)(body.z - leaf->z)};
+        const NearBody at = near_body(leaf, sum->tree->bodies[leaf->first + target]);
         float x = 0, y = 0, z = 0, potential = 0, steepness = 0;
         if (own) {
             batch->x[target] = PADDING_DISTANCE;
@@ -46,20 +45,20 @@ VECTOR_CLONES static void sum_batch(Sum *sum, bool own) {
         }
 #pragma omp simd simdlen(LANES) reduction(+ : x, y, z, potential, steepness) reduction(min : least)
         for (uint32_t source = 0; source < batch->count; source++) {
-            float dx = at[0] - batch->x[source], dy = at[1] - batch->y[source], dz = at[2] - batch->z[source];
-            float square = SOFTENED_SQUARE(dx, dy, dz, softening_squared), inverse = inverse_root(square);
-            float term = batch->strength[source] * inverse, size = term * (inverse * inverse);
-            least = square < least ? square : least;
-            x += size * dx;
-            y += size * dy;
-            z += size * dz;
-            potential += term;
-            steepness += fabsf(size);
+            NearPair pair =
+                near_pair(at, (NearBody){batch->x[source], batch->y[source], batch->z[source], batch->strength[source]},
+                          softening_squared);
+            least = pair.square < least ? pair.square : least;
+            x += pair.size * pair.x;
+            y += pair.size * pair.y;
+            z += pair.size * pair.z;
+            potential += pair.potential;
+            steepness += fabsf(pair.size);
         }
         if (own) {
             sum->steepness[target] = steepness;
-            batch->x[target] = at[0];
-            batch->strength[target] = (float)body.strength;
+            batch->x[target] = at.x;
+            batch->strength[target] = at.strength;
         }
         Field *field = &sum->sums[target];
         *field = (Field){field->x + x, field->y + y, field->z + z, field->potential + potential};
@@ -81,10 +80,11 @@ PORTABLE void add_bodies(Sum *sum, const Cell *source) {
         sum_batch(sum, false);
     size_t to = batch->count;
     for (size_t place = source->first; place < source->end; place++, to++) {
-        batch->x[to] = (float)(bodies[place].x - leaf->x);
-        batch->y[to] = (float)(bodies[place].y - leaf->y);
-        batch->z[to] = (float)(bodies[place].z - leaf->z);
-        batch->strength[to] = (float)bodies[place].strength;
+        NearBody body = near_body(leaf, bodies[place]);
+        batch->x[to] = body.x;
+        batch->y[to] = body.y;
+        batch->z[to] = body.z;
+        batch->strength[to] = body.strength;
     }
     batch->count = (uint32_t)to;
 }

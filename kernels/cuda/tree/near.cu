@@ -126,7 +126,7 @@ template <bool potentials> TEAM_FUNCTION void sum_leaf(const Tree *tree, uint32_
     prefetch(local_quads(tree, index) + min(lane_index(), QUADS(LOCAL_TERMS) - 1));
     prefetch(&tree->origins[place_in(&leaf)]);
     __syncwarp();
-    shared->pairs.own[lane_index()] = seen_from(&leaf.cell, tree->bodies[place_in(&leaf)]);
+    shared->pairs.own[lane_index()] = near_body(&leaf.cell, tree->bodies[place_in(&leaf)]);
     __syncwarp();
     bool precise = !leaf_may_be_quick(tree, &leaf);
     while (!sum_sources<potentials>(tree, index, &leaf, precise, shared) && !precise)

@@ -5,13 +5,14 @@
 #pragma once
 
 #include "kernels/cuda/tree/walk.cuh"
+#include "kernels/tree/near.h"
 
 enum { GROUP = 4, GROUPS = WARP / GROUP, SLOTS = LEAF_BODIES / GROUP, RUNS_MAX = 3 * WARP };
 
-// In shared memory. Bodies are x, y, z from the leaf's centre, and strength.
+// In shared memory.
 struct Pairs {
-    float4 own[WARP]; // the last one again, where the leaf has fewer
-    float4 tile[WARP];
+    NearBody own[WARP]; // the last one again, where the leaf has fewer
+    NearBody tile[WARP];
 
     // Source leaves wait here as runs of bodies, laid end to end and cut into tiles of 32.
     uint32_t starts[RUNS_MAX + 4]; // for each tile, a bit for each body that starts a run
@@ -22,27 +23,21 @@ struct Waiting {
     uint32_t runs, bodies;
 };
 
-TEAM_FUNCTION float4 seen_from(const Cell *leaf, Body body) {
-    return {(float)(body.x - leaf->x), (float)(body.y - leaf->y), (float)(body.z - leaf->z), (float)body.strength};
-}
-
 struct Pair {
     int square; // the bits of the squared distance, which are in the same order
     float steepness;
 };
 
 template <bool potentials>
-TEAM_FUNCTION Pair add_pair(float4 target, float4 source, float softening_squared, float *x, float *y, float *z,
+TEAM_FUNCTION Pair add_pair(NearBody target, NearBody source, float softening_squared, float *x, float *y, float *z,
                             float *potential) {
-    float dx = target.x - source.x, dy = target.y - source.y, dz = target.z - source.z;
-    float square = SOFTENED_SQUARE(dx, dy, dz, softening_squared), inverse = inverse_root(square);
-    float term = source.w * inverse, size = term * (inverse * inverse);
-    *x = fmaf(size, dx, *x);
-    *y = fmaf(size, dy, *y);
-    *z = fmaf(size, dz, *z);
+    const NearPair pair = near_pair(target, source, softening_squared);
+    *x = fmaf(pair.size, pair.x, *x);
+    *y = fmaf(pair.size, pair.y, *y);
+    *z = fmaf(pair.size, pair.z, *z);
     if (potentials)
-        *potential += term;
-    return {__float_as_int(square), fabsf(size)};
+        *potential += pair.potential;
+    return {__float_as_int(pair.square), fabsf(pair.size)};
 }
 
 // This lane's body's sum over the others in its leaf.
@@ -50,7 +45,7 @@ template <bool potentials>
 TEAM_FUNCTION Field pairs_within(const Pairs *pairs, const Target *leaf, int *least_square, float *steepness) {
     float x = 0, y = 0, z = 0, potential = 0, steep = 0;
     uint32_t count = leaf->cell.end - leaf->cell.first, self = min(lane_index(), count - 1);
-    float4 target = pairs->own[self];
+    NearBody target = pairs->own[self];
 #pragma unroll 4
     for (uint32_t other = 0; other < count - 1; other++) {
         Pair pair = add_pair<potentials>(target, pairs->own[other + (other >= self)], leaf->softening_squared, &x, &y,
@@ -90,12 +85,12 @@ TEAM_FUNCTION Field pairs_sum(const Tree *tree, Pairs *pairs, const Target *leaf
         return tree->bodies[base + min(tile * WARP + lane_index(), total - 1)];
     };
     float x[SLOTS] = {0}, y[SLOTS] = {0}, z[SLOTS] = {0}, potential[SLOTS] = {0};
-    const float4 *own = &pairs->own[lane_index() % GROUP];
+    const NearBody *own = &pairs->own[lane_index() % GROUP];
     Body next = fetch(0);
     for (uint32_t tile = 0; tile * WARP < total; tile++) {
         // The last tile is filled with its last body, with no strength.
-        float4 mine = seen_from(&leaf->cell, next), sources[GROUP];
-        mine.w = tile * WARP + lane_index() < total ? mine.w : 0;
+        NearBody mine = near_body(&leaf->cell, next), sources[GROUP];
+        mine.strength = tile * WARP + lane_index() < total ? mine.strength : 0;
         pairs->tile[lane_index()] = mine;
         __syncwarp();
         UNROLLED for (int source = 0; source < GROUP; source++) {
@@ -104,7 +99,7 @@ TEAM_FUNCTION Field pairs_sum(const Tree *tree, Pairs *pairs, const Target *leaf
         next = fetch(tile + 1); // arrives while this tile is summed
         __syncwarp();
         UNROLLED for (int slot = 0; slot < SLOTS; slot++) {
-            float4 target = own[slot * GROUP];
+            NearBody target = own[slot * GROUP];
             int squares[GROUP];
             UNROLLED for (int source = 0; source < GROUP; source++) {
                 squares[source] = add_pair<potentials>(target, sources[source], leaf->softening_squared, &x[slot],
