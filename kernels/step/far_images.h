@@ -20,7 +20,7 @@ TEAM_FUNCTION uint32_t far_images_by_pairs(Team team, const Model *model, const 
     uint32_t count = space->count, each = 1 + FAR_LAUNCH_TERMS / (count * law.terms + 1);
     uint32_t end = (uint64_t)each * team.groups < count - done ? done + each * team.groups : count;
     for (uint32_t i = done + team.group; i < end; i += team.groups) {
-        FarSum sum = {reals_all(0), reals_all(0), reals_all(0), reals_all(0)};
+        FarSum sum = far_sum_zero();
         far_add_field(team.lane, &law, points_get(space->particles, i), space->particles, count, &sum);
         far_hand_over_sum(team.lane, model, system, i, &sum);
     }

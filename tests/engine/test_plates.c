@@ -161,7 +161,7 @@ static void a_wide_cloud_holds_the_solvers_error(void **state G_GNUC_UNUSED) {
         {"solver: direct", 3, 1, 400, 1e6, 1e-5},
         {"solver: direct", 2, 1, 400, 100, 1e-5},
         {"solver: direct, precision: double", 2, 0, 400, 30, 1e-10},
-        {"solver: direct", 2, 0, 300, 1e12, 1e-5},
+        {"solver: direct, precision: double", 2, 0, 300, 1e12, 1e-7},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Run) run = run_wide_cloud(suite_device, cases[i].interaction, cases[i].dimensions, cases[i].axis,

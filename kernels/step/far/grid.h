@@ -1,13 +1,13 @@
 // From particles to the Chebyshev nodes of their cells' grids, and back.
 #pragma once
 
-#include "kernels/step/exact.h"
 #include "kernels/step/far/pass.h"
 
-enum { MOMENTS_AT_ONCE = 8 };
+// Degrees whose sums or values a thread keeps in its registers.
+enum { DEGREES_Y = 3, DEGREES_Z = 7 };
 
-// A group shares the work on one number where the numbers are too few to keep the threads busy, and each takes long.
-enum { GROUP_CHUNKS_LEAST = 64, GROUP_NODES_LEAST = 256, GROUP_PARTICLES_MOST = 8192 };
+// With more chunks than this in the average grid, a group adds them, and not a thread.
+enum { GROUP_CHUNKS_LEAST = 16 };
 
 // A Chebyshev polynomial and its slope at x, with those of the degree below.
 typedef struct {
@@ -23,9 +23,16 @@ TEAM_FUNCTION void chebyshev_raise(Chebyshev *t) {
 
 TEAM_FUNCTION Chebyshev chebyshev(Reals x, uint32_t degree) {
     Chebyshev t = {x, reals_all(1), reals_all(0), x, reals_all(1)};
+    GPU_ROLLED
     while (degree-- > 0)
         chebyshev_raise(&t);
     return t;
+}
+
+TEAM_FUNCTION uint32_t grid_node(const FarPass *pass, uint32_t x, uint32_t y, uint32_t z, uint32_t mirror) {
+    x = mirror & 1 ? pass->x.nodes - 1 - x : x;
+    y = mirror & 2 ? pass->y.nodes - 1 - y : y;
+    return (x * pass->y.nodes + y) * pass->z.nodes + z;
 }
 
 // Entry degree (2 node + 1), modulo 4 times the axis' nodes, is the polynomial of that degree at that node.
@@ -51,7 +58,7 @@ typedef struct {
 } GridChunk;
 
 TEAM_FUNCTION GridChunk grid_chunk(const FarPass *pass, const FarSpace *space, uint32_t index) {
-    uint32_t grid = space->chunk_grids[index];
+    uint32_t grid = lattice_is_whole(&pass->lattice) ? 0 : space->chunk_grids[index];
     GridCell cell = space->grids[grid];
     uint32_t first = cell.first + (index - cell.chunk) * pass->chunk;
     GridChunk chunk = {grid, first, count_min(first + pass->chunk, cell.end),
@@ -73,27 +80,34 @@ TEAM_FUNCTION GridPlaces grid_places(const FarPass *pass, const FarSpace *space,
 
 // Sums strength times each product of polynomials over each chunk.
 TEAM_FUNCTION void grid_gather(Team team, const FarPass *pass, const FarSpace *space, uint32_t chunks) {
-    uint32_t blocks = divide_up(pass->z.nodes, MOMENTS_AT_ONCE), tasks = pass->x.nodes * pass->y.nodes * blocks;
+    const uint32_t blocks_y = divide_up(pass->y.nodes, DEGREES_Y), blocks_z = divide_up(pass->z.nodes, DEGREES_Z);
+    const uint32_t tasks = pass->x.nodes * blocks_y * blocks_z;
     for (uint32_t item = team_rank(team); item < chunks * tasks; item += team_size(team)) {
-        uint32_t column = item % tasks / blocks, first = item % blocks * MOMENTS_AT_ONCE;
+        const uint32_t x = item % tasks / blocks_z / blocks_y, y = item / blocks_z % blocks_y * DEGREES_Y;
+        const uint32_t z = item % blocks_z * DEGREES_Z;
         const GridChunk chunk = grid_chunk(pass, space, item / tasks);
-        Reals sums[MOMENTS_AT_ONCE];
-        memset(sums, 0, sizeof sums);
+        Reals sums[DEGREES_Y][DEGREES_Z] = {0};
         for (uint32_t i = chunk.first; i < chunk.end; i += REALS) {
             GridPlaces places = grid_places(pass, space, &chunk, i);
-            Reals factor = points_load(space->particles, POINT_STRENGTH, i, chunk.end) *
-                           chebyshev(places.x, column / pass->y.nodes).value *
-                           chebyshev(places.y, column % pass->y.nodes).value;
-            Chebyshev t = chebyshev(places.z, first);
-            GPU_UNROLLED
-            for (uint32_t k = 0; k < MOMENTS_AT_ONCE; k++, chebyshev_raise(&t))
-                sums[k] = MUL_ADD(factor, t.value, sums[k]);
+            Reals factor = points_load(space->particles, POINT_STRENGTH, i, chunk.end) * chebyshev(places.x, x).value;
+            Chebyshev in_y = chebyshev(places.y, y), in_z = chebyshev(places.z, z);
+            Reals factors[DEGREES_Y];
+            UNROLLED for (uint32_t j = 0; j < DEGREES_Y; j++, chebyshev_raise(&in_y)) {
+                factors[j] = factor * in_y.value;
+            }
+            UNROLLED for (uint32_t k = 0; k < DEGREES_Z; k++, chebyshev_raise(&in_z)) {
+                UNROLLED for (uint32_t j = 0; j < DEGREES_Y; j++) {
+                    sums[j][k] = MUL_ADD(factors[j], in_z.value, sums[j][k]);
+                }
+            }
         }
-        double *moments = space->moments + (size_t)(column * pass->z.nodes + first) * chunks + item / tasks;
-        GPU_UNROLLED
-        for (uint32_t k = 0; k < MOMENTS_AT_ONCE; k++)
-            if (first + k < pass->z.nodes)
-                moments[(size_t)k * chunks] = reals_sum(sums[k]);
+        UNROLLED for (uint32_t j = 0; j < DEGREES_Y; j++) {
+            double *moments = space->moments + (size_t)grid_node(pass, x, y + j, z, 0) * chunks + item / tasks;
+            UNROLLED for (uint32_t k = 0; k < DEGREES_Z; k++) {
+                if (y + j < pass->y.nodes && z + k < pass->z.nodes)
+                    moments[(size_t)k * chunks] = reals_sum(sums[j][k]);
+            }
+        }
     }
     team_sync(team);
 }
@@ -140,12 +154,6 @@ TEAM_FUNCTION void grid_transform(Team team, const FarPass *pass, const FarSpace
     }
 }
 
-TEAM_FUNCTION uint32_t grid_node(const FarPass *pass, uint32_t x, uint32_t y, uint32_t z, uint32_t mirror) {
-    x = mirror & 1 ? pass->x.nodes - 1 - x : x;
-    y = mirror & 2 ? pass->y.nodes - 1 - y : y;
-    return (x * pass->y.nodes + y) * pass->z.nodes + z;
-}
-
 // Makes points of the nodes, with the charges in values[1].
 TEAM_FUNCTION void grid_place_nodes(Team team, const FarPass *pass, const FarSpace *space, uint32_t grids) {
     for (uint32_t i = team_rank(team); i < grids * pass->nodes; i += team_size(team)) {
@@ -172,39 +180,47 @@ TEAM_FUNCTION void grids_charge(Team team, const FarPass *pass, const FarSpace *
     grid_place_nodes(team, pass, space, counts.grids);
 }
 
-// A potential and its slopes.
+// A potential, and its slopes or its field.
 typedef struct {
     Reals x, y, z, value;
 } FarSum;
 
-// What one column of coefficients, along z, adds.
-TEAM_FUNCTION void grid_add_column(FarSum *sum, const FarPass *pass, const double *coefficients, Chebyshev x,
-                                   Chebyshev y, Reals height) {
-    Reals value = reals_all(0), slope = reals_all(0);
-    Chebyshev z = chebyshev(height, 0);
-    for (uint32_t k = 0; k < pass->z.nodes; k++, chebyshev_raise(&z)) {
-        value = MUL_ADD(coefficients[k], z.value, value);
-        slope = MUL_ADD(coefficients[k], z.slope, slope);
-    }
-    sum->x = MUL_ADD(x.slope * y.value, value, sum->x);
-    sum->y = MUL_ADD(x.value * y.slope, value, sum->y);
-    sum->z = MUL_ADD(x.value * y.value, slope, sum->z);
-    sum->value = MUL_ADD(x.value * y.value, value, sum->value);
+TEAM_FUNCTION FarSum far_sum_zero(void) {
+    FarSum sum = {reals_all(0), reals_all(0), reals_all(0), reals_all(0)};
+    return sum;
 }
 
-// With `by_group`, this lane's share.
-TEAM_FUNCTION FarSum grid_evaluate(const FarPass *pass, const double *coefficients, GridPlaces places, bool by_group,
-                                   uint32_t lane) {
-    FarSum sum = {reals_all(0), reals_all(0), reals_all(0), reals_all(0)};
-    for (uint32_t column = lane; by_group && column < pass->x.nodes * pass->y.nodes; column += GROUP_LANES)
-        grid_add_column(&sum, pass, coefficients + (size_t)column * pass->z.nodes,
-                        chebyshev(places.x, column / pass->y.nodes), chebyshev(places.y, column % pass->y.nodes),
-                        places.z);
-    Chebyshev x = chebyshev(places.x, 0);
-    for (uint32_t i = 0; !by_group && i < pass->x.nodes; i++, chebyshev_raise(&x)) {
-        Chebyshev y = chebyshev(places.y, 0);
-        for (uint32_t j = 0; j < pass->y.nodes; j++, coefficients += pass->z.nodes, chebyshev_raise(&y))
-            grid_add_column(&sum, pass, coefficients, x, y, places.z);
+TEAM_FUNCTION FarSum grid_evaluate(const FarPass *pass, const double *coefficients, GridPlaces places) {
+    FarSum sum = far_sum_zero();
+    Chebyshev in_z = chebyshev(places.z, 0);
+    for (uint32_t z = 0; z < pass->z.nodes; z += DEGREES_Z) {
+        Reals values[DEGREES_Z], slopes[DEGREES_Z];
+        UNROLLED for (uint32_t k = 0; k < DEGREES_Z; k++, chebyshev_raise(&in_z)) {
+            values[k] = in_z.value;
+            slopes[k] = in_z.slope;
+        }
+        Chebyshev in_x = chebyshev(places.x, 0);
+        for (uint32_t x = 0; x < pass->x.nodes; x++, chebyshev_raise(&in_x)) {
+            const double *column = coefficients + grid_node(pass, x, 0, z, 0);
+            FarSum plane = far_sum_zero();
+            Chebyshev in_y = chebyshev(places.y, 0);
+            GPU_ROLLED
+            for (uint32_t y = 0; y < pass->y.nodes; y++, column += pass->z.nodes, chebyshev_raise(&in_y)) {
+                Reals value = reals_all(0), slope = reals_all(0);
+                UNROLLED for (uint32_t k = 0; k < DEGREES_Z; k++) {
+                    double coefficient = z + k < pass->z.nodes ? column[k] : 0;
+                    value = MUL_ADD(coefficient, values[k], value);
+                    slope = MUL_ADD(coefficient, slopes[k], slope);
+                }
+                plane.y = MUL_ADD(in_y.slope, value, plane.y);
+                plane.z = MUL_ADD(in_y.value, slope, plane.z);
+                plane.value = MUL_ADD(in_y.value, value, plane.value);
+            }
+            sum.x = MUL_ADD(in_x.slope, plane.value, sum.x);
+            sum.y = MUL_ADD(in_x.value, plane.y, sum.y);
+            sum.z = MUL_ADD(in_x.value, plane.z, sum.z);
+            sum.value = MUL_ADD(in_x.value, plane.value, sum.value);
+        }
     }
     return sum;
 }
@@ -213,22 +229,19 @@ TEAM_FUNCTION FarSum grid_evaluate(const FarPass *pass, const double *coefficien
 TEAM_FUNCTION void grids_interpolate(Team team, const Model *model, const System *system, const FarPass *pass,
                                      const FarSpace *space, FarCounts counts) {
     grid_transform(team, pass, space, counts.grids, false);
-    bool by_group = GROUP_LANES > 1 && pass->nodes > GROUP_NODES_LEAST && space->count <= GROUP_PARTICLES_MOST;
-    uint32_t lanes = by_group ? GROUP_LANES : 1, each = pass->chunk / REALS;
-    double gap = plates_gap(&model->plates);
-    for (uint32_t item = team_rank(team) / lanes; item < counts.chunks * each; item += team_size(team) / lanes) {
+    const uint32_t each = pass->chunk / REALS;
+    const double gap = plates_gap(&model->plates);
+    for (uint32_t item = team_rank(team); item < counts.chunks * each; item += team_size(team)) {
         const GridChunk chunk = grid_chunk(pass, space, item / each);
         uint32_t first = chunk.first + item % each * REALS;
         if (first >= chunk.end)
             continue;
         FarSum sum = grid_evaluate(pass, space->values[1] + (size_t)chunk.grid * pass->nodes,
-                                   grid_places(pass, space, &chunk, first), by_group, team.lane);
+                                   grid_places(pass, space, &chunk, first));
         for (uint32_t k = 0; k < REALS && first + k < chunk.end; k++) {
             Field field = {-REAL(sum.x, k) * pass->x.per_half * gap, -REAL(sum.y, k) * pass->y.per_half * gap,
                            -REAL(sum.z, k) * pass->z.per_half, REAL(sum.value, k)};
-            field = by_group ? field_group_sum(field) : field;
-            if (team.lane % lanes == 0)
-                far_hand_over(model, system, space->slots[0][first + k], field);
+            far_hand_over(model, system, space->slots[0][first + k], field);
         }
     }
 }

@@ -49,7 +49,7 @@ TEAM_FUNCTION FarPass far_pass_make(const Plates *plates, const FarSpace *space,
     bool fits =
         pass.x.nodes <= NODES_PER_AXIS_MAX && pass.y.nodes <= NODES_PER_AXIS_MAX && pass.z.nodes <= NODES_PER_AXIS_MAX;
     pass.nodes = fits ? pass.x.nodes * pass.y.nodes * pass.z.nodes : UINT32_MAX;
-    pass.chunk = CHUNK_LEAST * (1 + (pass.nodes / NODES_PER_CHUNKED + space->count / 2048) / CHUNK_LEAST);
+    pass.chunk = CHUNK_LEAST * (1 + (pass.nodes / NODES_PER_CHUNKED + space->count / 4096) / CHUNK_LEAST);
     pass.run = divide_up(16, plates->terms);
     return pass;
 }
@@ -84,7 +84,7 @@ TEAM_FUNCTION void far_pass_list_cell(const FarPass *pass, const FarSpace *space
     GridCell cell = {first, end, shared_add(&space->counts->chunks, chunks)};
     space->grids[grid] = cell;
     space->grid_of[first] = grid;
-    for (uint32_t i = 0; i < chunks; i++)
+    for (uint32_t i = 0; i < chunks && !lattice_is_whole(&pass->lattice); i++)
         space->chunk_grids[cell.chunk + i] = grid;
 }
 

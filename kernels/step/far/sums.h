@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/physics/image_rows.h"
+#include "kernels/step/exact.h"
 #include "kernels/step/far/grid.h"
 
 #include <stdlib.h>
@@ -112,7 +113,7 @@ TEAM_FUNCTION void sum_for_particles(uint32_t lane, const Model *model, const Sy
     uint32_t end = count_min(first + pass->run, around->firsts[own] + around->counts[own]);
     for (uint32_t i = first; i < end; i++) {
         const Body target = points_get(space->particles, i);
-        FarSum sum = {reals_all(0), reals_all(0), reals_all(0), reals_all(0)};
+        FarSum sum = far_sum_zero();
         for (int x = -around->radius; x <= around->radius; x++) {
             for (int y = -around->radius; y <= around->radius; y++) {
                 size_t start = around->firsts[around_entry(around, x, y)];
@@ -196,7 +197,7 @@ TEAM_FUNCTION void sum_for_nodes(uint32_t lane, const Model *model, const FarPas
             uint32_t entry = around_entry(around, x, y), count = around->counts[entry];
             GPU_ROLLED
             for (uint32_t mirror = 0; mirror < MIRRORS && count != HAS_GRID && count > 0; mirror++) {
-                FarSum sum = {reals_all(0), reals_all(0), reals_all(0), reals_all(0)};
+                FarSum sum = far_sum_zero();
                 far_add_field(lane, &law, points_get(space->nodes, start + nodes[mirror]),
                               points_from(space->particles, around->firsts[entry]), count, &sum);
                 potentials[mirror] += reals_sum(sum.value);
