@@ -50,10 +50,12 @@ typedef struct {
     // Names the model of the operations that follow. It must stay in place until they have run.
     bool (*select)(Device *device, const Model *model, GError **error);
     bool (*run)(Device *device, Operation operation, System *system, const Order *order, GError **error);
-    uint32_t (*fleet_berths)(const Device *device, const Model *model); // that it can put to use
+    // The berths that it can put to use, for replicas that start with `count` particles.
+    uint32_t (*fleet_berths)(const Device *device, const Model *model, uint64_t count);
     bool (*run_fleet)(Device *device, const Model *model, const Fleet *fleet, GError **error);
     void (*provoke_fault)(Device *device);
     uint32_t team_direct_most; // up to this many bodies, the team sums forces itself
+    uint32_t window_fewest;    // particles for each processor, from which a gas's windows pay
     const Solver *solvers[SOLVER_COUNT];
     const TreeBackend *tree;
 } Backend;

@@ -67,6 +67,7 @@ static const Backend cpu_backend = {
     .run_fleet = cpu_run_fleet,
     .provoke_fault = cpu_provoke_fault,
     .team_direct_most = 4096,
+    .window_fewest = 2048,
     .solvers = {[SOLVER_DIRECT] = &cpu_direct},
     .tree = &cpu_tree,
 };

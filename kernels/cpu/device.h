@@ -19,7 +19,7 @@ static inline Team team_of_threads(void) {
 }
 
 void cpu_gas_step(Team team, const Model *model, System *system, const Order *order);
-uint32_t cpu_fleet_berths(const Device *device, const Model *model);
+uint32_t cpu_fleet_berths(const Device *device, const Model *model, uint64_t count);
 bool cpu_run_fleet(Device *device, const Model *model, const Fleet *fleet, GError **error);
 
 extern const Solver cpu_direct;

@@ -12,7 +12,7 @@ TEAM_FUNCTION void berth_run_steps(Team team, const Model *model, System *system
         operation_step(team, model, system, order, false);
 }
 
-uint32_t cpu_fleet_berths(const Device *device, const Model *model) {
+uint32_t cpu_fleet_berths(const Device *device, const Model *model, uint64_t count G_GNUC_UNUSED) {
     return device->processors * (model->gas.component_count > 0 && model_suits_crews(model) ? CREW_BERTHS : 1);
 }
 

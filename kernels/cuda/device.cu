@@ -61,6 +61,7 @@ static const Backend cuda_backend = {
     .run_fleet = cuda_run_fleet,
     .provoke_fault = cuda_provoke_fault,
     .team_direct_most = CUDA_TEAM_DIRECT_MOST,
+    .window_fewest = 256,
     .solvers = {&cuda_direct},
     .tree = &cuda_tree,
 };

@@ -9,8 +9,9 @@
 // The warps that a multiprocessor holds; a step's registers allow no more.
 enum : uint32_t { BERTH_WARPS = 16, BERTH_THREADS_MOST = BERTH_WARPS * GROUP_LANES };
 
-// A step with both forces and a gas is so long that teams at more places in it would mostly wait for instructions.
-enum : uint32_t { LONG_STEP_BERTHS = 2 }; // for each multiprocessor
+// A step with forces is long in a gas or with many bodies. More teams on a multiprocessor, each at its own place in
+// that step's code, would mostly wait for instructions.
+enum : uint32_t { LONG_STEP_BERTHS = 2, LONG_STEP_BODIES = 256 };
 
 static __constant__ Model fleet_model;
 
@@ -27,8 +28,9 @@ static __global__ void __launch_bounds__(BERTH_THREADS_MOST) fleet_kernel(const 
     berth_work(team, &fleet_model, &fleet, blockIdx.x, &berth, in_gas);
 }
 
-uint32_t cuda_fleet_berths(const Device *device, const Model *model) {
-    bool is_long = model->law != LAW_NONE && model->gas.component_count > 0;
+uint32_t cuda_fleet_berths(const Device *device, const Model *model, uint64_t count) {
+    bool is_long =
+        model->law != LAW_NONE && (model->gas.component_count > 0 || count * model->bodies_each > LONG_STEP_BODIES);
     return device->processors * (model_suits_crews(model) ? +POOL_SWARMS_MOST
                                  : is_long                ? +LONG_STEP_BERTHS
                                                           : +BERTH_WARPS);

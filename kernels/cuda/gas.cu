@@ -6,6 +6,9 @@
 // A warp's electrons take far longer than a barrier across the grid, so even a few hundred are spread out.
 enum : uint32_t { GAS_THREADS = 512, ONE_BLOCK_MOST = 128, PARTICLES_PER_BLOCK = 32 };
 
+enum : uint32_t { WINDOWS_BYTES = GAS_THREADS / GROUP_LANES * WINDOW_PARTICLES * sizeof(Outcome) };
+static_assert(WINDOWS_BYTES + GAS_THREADS * GROUP_SHARED_PER_THREAD <= 64 << 10, "Turing has no more shared memory");
+
 static __constant__ Model gas_model;
 
 static __global__ void __launch_bounds__(GAS_THREADS)
@@ -25,6 +28,6 @@ bool cuda_gas_step(CudaDevice *device, System *system, const Order *order, GErro
         shape.blocks = MIN(order->most / PARTICLES_PER_BLOCK, (uint32_t)device->properties.multiProcessorCount);
         shape.cooperative = true;
     }
-    shape.shared_bytes += order->has_windows ? GAS_THREADS / GROUP_LANES * WINDOW_PARTICLES * sizeof(Outcome) : 0;
+    shape.shared_bytes += order->has_windows ? +WINDOWS_BYTES : 0;
     return cuda_launch(device, gas_step_kernel, shape, error, system, *order);
 }

@@ -2,8 +2,8 @@
 #include "kernels/gas/tables.h"
 #include "kernels/state.h"
 
-// Windows pay from this many particles for each processor, and up to this many collisions for each in a step.
-enum { WINDOW_PARTICLES_EACH = 2048, WINDOW_COLLISIONS_MOST = 12 };
+// Windows pay up to this many collisions for each particle in a step.
+enum { WINDOW_COLLISIONS_MOST = 20 };
 
 // Whether the electrons come and go by collisions alone.
 static bool swarm_is_free(const Model *model) {
@@ -36,7 +36,7 @@ void engine_gas_close(Engine *engine) {
 
 bool engine_gas_suits_windows(const Engine *engine) {
     bool suits = engine->model.law == LAW_NONE && engine->model.source_count == 0 && !engine->gas->has_long_steps;
-    return suits && engine->system.ledger.count >= WINDOW_PARTICLES_EACH * engine->device->processors;
+    return suits && engine->system.ledger.count >= engine->backend->window_fewest * engine->device->processors;
 }
 
 static void judge_steps(GasHost *gas, const System *system, uint64_t steps) {

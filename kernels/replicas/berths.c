@@ -109,7 +109,8 @@ static bool open_fleet(Engine *engine, GError **error) {
     Fleet *fleet = &host->fleet;
     uint64_t budget = fleet_budget(engine);
     size_t largest = parcel_units(&engine->model, host->room.slots, host->room.absorbed);
-    fleet->berth_count = MIN(engine->backend->fleet_berths(engine->device, &engine->model), engine->ensemble->count);
+    uint32_t useful = engine->backend->fleet_berths(engine->device, &engine->model, job_initial_count(engine->job));
+    fleet->berth_count = MIN(useful, engine->ensemble->count);
     for (; fleet->berth_count > 0; fleet->berth_count = fleet->berth_count * 3 / 4) {
         size_t box =
             MIN(largest * MIN(64 * fleet->berth_count, engine->ensemble->count), budget / 8 / sizeof(ParcelUnit));

@@ -66,10 +66,24 @@ static void across_checkpoints(void **state G_GNUC_UNUSED) {
     }
 }
 
+static uint32_t windows_fewest(void) {
+    return suite_device->backend->window_fewest * suite_device->processors;
+}
+
+static void assert_same_without_windows(const Run *run, const char *yaml) {
+    g_autoptr(Run) plain = run_create(suite_device, yaml, NULL, 0);
+    while (plain->status == ENGINE_RUNNING) {
+        plain->engine->gas->has_long_steps = true;
+        plain->status = engine_advance(plain->engine, 1, 1, &plain->host, &plain->error);
+    }
+    run_complete(plain, 1);
+    assert_same(run, plain);
+}
+
 // Short steps of a large swarm go through windows and, if none is lost, leave the survivors for the next step to place.
 // This one grows to that size, outgrows its room, is resampled, and then loses particles to its plates.
 static void with_and_without_windows(void **state G_GNUC_UNUSED) {
-    uint32_t count = 1501 * suite_device->processors;
+    uint32_t count = windows_fewest() * 3 / 4 + 1;
     g_autofree char *yaml = g_strdup_printf(
         "{seed: 1, time: {step: 0.5 ps, steps: 130}, interaction: {law: none},"
         " field: {electric: [0, 0, -8e6]}, gas: {density: 2.5e25, temperature: 300, components: [Ar]},"
@@ -81,14 +95,19 @@ static void with_and_without_windows(void **state G_GNUC_UNUSED) {
     assert_done(run);
     assert_true(engine_gas_suits_windows(run->engine) && run->absorbed->len > 0);
     assert_true(run_series(run, 50, "particles") > 2 * count && run_series(run, 50, "removed") == 0);
+    assert_same_without_windows(run, yaml);
+}
 
-    g_autoptr(Run) plain = run_create(suite_device, yaml, NULL, 0);
-    while (plain->status == ENGINE_RUNNING) {
-        plain->engine->gas->has_long_steps = true;
-        plain->status = engine_advance(plain->engine, 1, 1, &plain->host, &plain->error);
-    }
-    run_complete(plain, 1);
-    assert_same(run, plain);
+// A job's first step goes through windows however long it is. This one outlasts its launch.
+static void when_a_long_step_starts_in_windows(void **state G_GNUC_UNUSED) {
+    g_autofree char *yaml = g_strdup_printf(
+        "{seed: 1, time: {step: %d ns, steps: 1}, interaction: {law: none},"
+        " field: {electric: [0, 0, -5e4]}, particles: [{species: electron, count: %u}], gas: " MODEL_GAS(Maxwell, 300,
+                                                                                                         "") "}",
+        g_str_equal(suite_backend, "cuda") ? 250 : 10, windows_fewest());
+    g_autoptr(Run) run = run_job(suite_device, NULL, "%s", yaml);
+    assert_done(run);
+    assert_same_without_windows(run, yaml);
 }
 
 static bool count_down(void *context) {
@@ -121,6 +140,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(across_batch_sizes_and_thread_counts),
         cmocka_unit_test(across_checkpoints),
         cmocka_unit_test(with_and_without_windows),
+        cmocka_unit_test(when_a_long_step_starts_in_windows),
         cmocka_unit_test(when_a_long_step_is_interrupted),
     };
     gases_enter_folder();

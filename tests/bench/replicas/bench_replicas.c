@@ -1,5 +1,5 @@
 // Times replicas and conducting plates.
-//   bench_replicas cpu|cuda [gap|counts|rules|plates|charge]...
+//   bench_replicas cpu|cuda [gap|counts|rules|plates|charge|clusters]...
 #include "tests/bench/bench.h"
 
 #include <math.h>
@@ -61,6 +61,21 @@ static void bench_rules(void) {
     }
 }
 
+static void bench_clusters(void) {
+    for (int stars = 5; stars <= 500; stars *= 10) {
+        int replicas = on_gpu ? 2000 : 20;
+        g_autoptr(Run) run =
+            run_job(device, NULL,
+                    "{units: natural, seed: 1, replicas: %d, interaction: {law: gravity, softening: 1e-2},"
+                    " time: {step: 1e-4, steps: 100}, species: {p: {mass: 1}}, output: {final: false},"
+                    " particles: [{species: p, count: %d, shape: ball, size: 1}]}",
+                    replicas, stars);
+        g_assert_no_error(run->error);
+        printf("%7d clusters of %3d stars, 100 steps %14.3f s\n", replicas, stars,
+               engine_progress(run->engine)->running);
+    }
+}
+
 static void bench_plates(void) {
     const char *const walls[] = {"min: 0, max: 1, kind: absorb", "max: 1, kind: conductor",
                                  "min: 0, max: 1, kind: conductor"};
@@ -81,7 +96,12 @@ static void bench_plates(void) {
 }
 
 int main(int argc, char **argv) {
-    static const BenchTable tables[] = {{"gap", bench_gap},       {"counts", bench_counts}, {"rules", bench_rules},
-                                        {"plates", bench_plates}, {"charge", bench_charge}, {0}};
+    static const BenchTable tables[] = {{"gap", bench_gap},
+                                        {"counts", bench_counts},
+                                        {"rules", bench_rules},
+                                        {"plates", bench_plates},
+                                        {"charge", bench_charge},
+                                        {"clusters", bench_clusters},
+                                        {0}};
     return bench_main(argc, argv, &(Bench){.tables = tables});
 }
