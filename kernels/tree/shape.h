@@ -49,7 +49,7 @@ PORTABLE void tree_begin(const Tree *tree, Bounds bounds, uint32_t count) {
     state->softening_squared = tree->softening * per_length * (tree->softening * per_length);
     state->count = count;
     state->top = tree_top_layer(count);
-    state->lacks_key_bits = state->cells_wanted = 0;
+    state->lacks_key_bits = state->cells_wanted = state->doubtful = 0;
     for (int store = 0; store < STORES; store++)
         state->asked[store].now = state->asked[store].most = 0;
 }

@@ -63,6 +63,7 @@ typedef struct {
     double softening_squared;
     uint32_t count, top;
     uint32_t lacks_key_bits, cells_wanted; // either, if not 0, ends the evaluation
+    uint32_t doubtful;                     // bodies that wait to walk the tree alone
 
     // Words asked of Tree.lists, which may be more than they have. Each counter has a cache line of its own.
     struct __attribute__((aligned(128))) {

@@ -192,6 +192,22 @@ static void memory_is_within_450_bytes_a_particle(void **state G_GNUC_UNUSED) {
     assert_failed(starved, "out of device memory");
 }
 
+// Many of these bodies walk the tree alone, which a GPU puts off when the leaves are in several parts.
+static void same_bytes_whatever_the_parts(void **state G_GNUC_UNUSED) {
+    enum { COUNT = 6000 };
+    g_autofree Body *bodies = cloud_draw(cloud_named("soft_atoms"), COUNT, 1);
+    const Problem problem = {bodies, COUNT, 0.05, 1e-3, false};
+    g_autofree Particle *rows = problem_rows(problem);
+    g_autofree char *yaml = problem_job(problem, 2, "forces: true");
+    g_autoptr(Run) whole = run_create(suite_device, yaml, rows, 0);
+    g_autoptr(Run) parted = run_create(suite_device, yaml, rows, 0);
+    parted->engine->tree.parts[false] = parted->engine->tree.parts[true] = 5;
+    run_complete(whole, UINT64_MAX);
+    run_complete(parted, UINT64_MAX);
+    assert_done(whole);
+    assert_true(run_same(whole, parted));
+}
+
 static Run *beside_a_plate(const char *solver) {
     return run_job(suite_device, NULL,
                    "{seed: 1, units: natural, time: {step: 1e-9, steps: 1}, species: {p: {mass: 1, charge: 1}},"
@@ -242,6 +258,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(same_bytes_across_checkpoints),
         cmocka_unit_test(same_bytes_whatever_the_output),
         cmocka_unit_test(same_bytes_after_interruptions),
+        cmocka_unit_test(same_bytes_whatever_the_parts),
         cmocka_unit_test(auto_takes_the_tree_for_large_populations_alone),
         cmocka_unit_test(the_self_check_tightens_after_a_miss),
         cmocka_unit_test(the_self_check_relaxes_when_it_can),

@@ -1,6 +1,6 @@
 // The last pass. A warp takes a leaf, sums the sources that were too near for its locals, and hands its fields over.
+#include "kernels/cuda/tree/alone.cuh"
 #include "kernels/cuda/tree/pairs.cuh"
-#include "kernels/tree/near.h"
 
 enum { WARPS = 8, BLOCKS = 2 };
 
@@ -96,32 +96,7 @@ TEAM_FUNCTION bool sum_sources(const Tree *tree, uint32_t index, const Target *l
     return __all_sync(ALL_LANES, __int_as_float(least_square) >= leaf_least_square(tree, &leaf->cell));
 }
 
-// The whole warp sums one body's field, a source to each lane.
-template <bool potentials> TEAM_FUNCTION Field sum_alone(const Tree *tree, Target point, WalkStack *stack) {
-    Field sum = {0, 0, 0, 0};
-    for (Walk walk = {sources_of_layer(tree, tree->state->top), stack, 0}; walk_goes_on(&walk);) {
-        uint32_t index = walk_take(&walk);
-        Cell source = tree->cells[index == NO_CELL ? 0 : index];
-        float offset[3], multipoles[MULTIPOLE_TERMS], locals[4] = {0, 0, 0, 0};
-        cell_seen_from(&point.cell, source.x, source.y, source.z, offset);
-        Verdict verdict = index == NO_CELL ? VERDICT_IGNORE : alone_judge(tree, &point, &source, offset);
-        walk_open(&walk, verdict == VERDICT_OPEN, &source);
-        if (verdict == VERDICT_ACCEPT) {
-            Separation separation;
-            lanes_load_source(tree, ORDER, index, &point, offset, 0, &separation, multipoles);
-            expansion_translate(ORDER, 1, potentials, &separation, multipoles, locals);
-            sum = field_add_locals(sum, locals);
-        }
-        for (uint32_t lanes = __ballot_sync(ALL_LANES, verdict == VERDICT_DEFER); lanes; lanes &= lanes - 1) {
-            uint32_t other = __shfl_sync(ALL_LANES, source.first, TRAILING_ZEROS(lanes)) + lane_index();
-            uint32_t end = __shfl_sync(ALL_LANES, source.end, TRAILING_ZEROS(lanes));
-            body_add_precisely(tree, point.cell.first, other, min(other + 1, end), &sum);
-        }
-    }
-    return {group_sum(sum.x), group_sum(sum.y), group_sum(sum.z), group_sum(sum.potential)};
-}
-
-template <bool potentials> TEAM_FUNCTION void sum_leaf(const Tree *tree, uint32_t index, Shared *shared) {
+template <bool potentials, bool queues> TEAM_FUNCTION void sum_leaf(const Tree *tree, uint32_t index, Shared *shared) {
     Target leaf = leaf_target(tree, index);
     prefetch(local_quads(tree, index) + min(lane_index(), QUADS(LOCAL_TERMS) - 1));
     prefetch(&tree->origins[place_in(&leaf)]);
@@ -142,18 +117,14 @@ template <bool potentials> TEAM_FUNCTION void sum_leaf(const Tree *tree, uint32_
          doubtful = body_is_doubtful(tree, &leaf, shared->steepness[lane_index()], size);
     if (has_body && !doubtful)
         body_hand_over(tree, potentials, place_in(&leaf), field);
-    for (uint32_t lanes = __ballot_sync(ALL_LANES, has_body && doubtful); lanes; lanes &= lanes - 1) {
-        uint32_t place = leaf.cell.first + TRAILING_ZEROS(lanes);
-        float its_size = __shfl_sync(ALL_LANES, size, TRAILING_ZEROS(lanes));
-        do
-            field = sum_alone<potentials>(tree, target_alone(tree, &leaf, place, its_size), &shared->stack);
-        while (alone_repeats(tree, &leaf, &its_size, field));
-        if (lane_index() == 0)
-            body_hand_over(tree, potentials, place, field);
-    }
+    if (has_body && doubtful && queues)
+        doubtful_queue(tree, {index, place_in(&leaf), size});
+    for (uint32_t lanes = queues ? 0 : __ballot_sync(ALL_LANES, has_body && doubtful); lanes; lanes &= lanes - 1)
+        doubtful_settle<potentials>(tree, &leaf, leaf.cell.first + TRAILING_ZEROS(lanes),
+                                    __shfl_sync(ALL_LANES, size, TRAILING_ZEROS(lanes)), &shared->stack);
 }
 
-template <bool potentials>
+template <bool potentials, bool queues>
 static __global__ void __launch_bounds__(WARPS *WARP, BLOCKS)
     near_kernel(const __grid_constant__ Tree tree, Part part) {
     extern __shared__ Shared shared[];
@@ -161,12 +132,34 @@ static __global__ void __launch_bounds__(WARPS *WARP, BLOCKS)
     if (tree_stands(&tree) && !tree.task->failure)
         warps_share(&tree, part, [&](uint32_t index, uint32_t later) {
             while_fetching(&tree, LIST_DEFERRED, 0, later,
-                           [&] { sum_leaf<potentials>(&tree, index, &shared[threadIdx.x / WARP]); });
+                           [&] { sum_leaf<potentials, queues>(&tree, index, &shared[threadIdx.x / WARP]); });
         });
 }
 
+template <bool potentials>
+static __global__ void __launch_bounds__(WARPS *WARP, BLOCKS)
+    alone_kernel(const __grid_constant__ Tree tree, uint32_t piece, uint32_t pieces) {
+    __shared__ WalkStack stacks[WARPS];
+    cuda_await_earlier();
+    const uint32_t count = tree_stands(&tree) && !tree.task->failure ? tree.state->doubtful : 0;
+    const uint32_t warp = threadIdx.x / WARP, warps = WARPS * gridDim.x;
+    for (uint32_t index = piece * warps + warp * gridDim.x + blockIdx.x; index < count; index += pieces * warps) {
+        const Doubtful body = doubtful_at(&tree, index);
+        const Target leaf = leaf_target(&tree, body.leaf);
+        doubtful_settle<potentials>(&tree, &leaf, body.place, body.size, &stacks[warp]);
+    }
+}
+
 bool cuda_tree_near(CudaDevice *device, const Tree *tree, Part part, const FieldOptions *options, GError **error) {
+    static void (*const kernels[2][2])(Tree, Part) = {{near_kernel<false, false>, near_kernel<false, true>},
+                                                      {near_kernel<true, false>, near_kernel<true, true>}};
     Launch shape = shape_for_sharing(device, BLOCKS, WARPS);
     shape.shared_bytes = WARPS * sizeof(Shared);
-    return cuda_launch(device, options->potentials ? near_kernel<true> : near_kernel<false>, shape, error, *tree, part);
+    return cuda_launch(device, kernels[options->potentials][doubtful_wait(part.count)], shape, error, *tree, part);
+}
+
+bool cuda_tree_alone(CudaDevice *device, const Tree *tree, uint32_t piece, uint32_t pieces, const FieldOptions *options,
+                     GError **error) {
+    return cuda_launch(device, options->potentials ? alone_kernel<true> : alone_kernel<false>,
+                       shape_for_sharing(device, BLOCKS, WARPS), error, *tree, piece, pieces);
 }

@@ -26,3 +26,13 @@ bool cuda_tree_shape(CudaDevice *device, Tree *tree, uint32_t most, GError **err
 bool cuda_tree_lists(CudaDevice *device, const Tree *tree, Part part, GError **error);
 bool cuda_tree_far(CudaDevice *device, const Tree *tree, Part part, const FieldOptions *options, GError **error);
 bool cuda_tree_near(CudaDevice *device, const Tree *tree, Part part, const FieldOptions *options, GError **error);
+
+// A doubtful body's walk is long, so a launch that starts one late ends with the device idle. Where the leaves take
+// more than a launch or two, such bodies wait for one of their own. That changes no result.
+static inline bool doubtful_wait(uint32_t leaf_parts) {
+    return leaf_parts > 2;
+}
+
+// One of the pieces of the bodies that wait.
+bool cuda_tree_alone(CudaDevice *device, const Tree *tree, uint32_t piece, uint32_t pieces, const FieldOptions *options,
+                     GError **error);

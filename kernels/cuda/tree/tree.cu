@@ -30,6 +30,10 @@ static bool evaluate(Device *base, Tree tree, const FieldRequest *request, GErro
                 !cuda_tree_far(device, &tree, part, &request->options, error) ||
                 (layer == 0 && !cuda_tree_near(device, &tree, part, &request->options, error)))
                 return false;
+    for (uint32_t piece = 0; piece < pieces && doubtful_wait(MAX(pieces, tree.parts)); piece++)
+        if ((pieces > 1 && !cuda_heartbeat(device, request->host, error)) ||
+            !cuda_tree_alone(device, &tree, piece, pieces, &request->options, error))
+            return false;
     return true;
 }
 

@@ -1,5 +1,5 @@
 // Times the direct sum and the growing avalanche, beside the textbook program where there is a GPU.
-//   bench_direct cpu|cuda [direct|sizes|small|avalanche|plates|COUNT[,equal|,double]]...
+//   bench_direct cpu|cuda [direct|sizes|small|calm|avalanche|plates|COUNT[,equal|,double]]...
 // Times are for whole steps of real jobs. Errors are RMS, of a step's forces on a sample, against long double.
 #include "tests/bench/bench.h"
 #include "tests/bench/direct/baseline.h"
@@ -121,6 +121,30 @@ static void bench_small(void) {
     time_avalanche("mean step under 1,024 particles", "auto", 1023, true, 10e-6, 4e-6);
 }
 
+// Each particle is replaced with this chance in a step, so their number stays.
+static void time_replacing(const char *kind, int count, double chance) {
+    enum { STEPS = 4000 };
+    g_autoptr(Run) run = run_job(device, NULL,
+                                 "{seed: 1773, units: natural, dimensions: 2, time: {step: 1e-7, steps: %d},"
+                                 " interaction: {law: coulomb, softening: 1e-3}, species: {p: {mass: 1, charge: 1}},"
+                                 " particles: [{species: p, count: %d, shape: ball, size: 1}],"
+                                 " rules: [{species: p, create: [p], remove: true, per_step: %g, spread: 0.01}]}",
+                                 STEPS, count, chance);
+    g_assert_no_error(run->error);
+    g_autofree char *label = g_strdup_printf("%d particles, %s", count, kind);
+    print_row(label, engine_progress(run->engine)->running / STEPS, NAN, NAN, NAN, NAN);
+}
+
+static void bench_calm(void) {
+    const int counts[] = {3, 100, 300, 1000};
+    print_head("small populations, a step");
+    run_free(run_avalanche("auto", 255));
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        time_replacing("calm", counts[i], 1e-15);
+        time_replacing("with births", counts[i], MIN(4.0 / counts[i], 1));
+    }
+}
+
 static void bench_avalanche(void) {
     print_head(on_gpu ? "avalanche to 262,144" : "avalanche to 8,192");
     time_avalanche("solver: direct", "direct", on_gpu ? 262144 : 8192, false, 11.5, 9);
@@ -172,8 +196,12 @@ static void bench_plates(void) {
 }
 
 int main(int argc, char **argv) {
-    static const BenchTable tables[] = {{"direct", bench_direct}, {"sizes", bench_sizes},
-                                        {"small", bench_small},   {"avalanche", bench_avalanche},
-                                        {"plates", bench_plates}, {0}};
+    static const BenchTable tables[] = {{"direct", bench_direct},
+                                        {"sizes", bench_sizes},
+                                        {"small", bench_small},
+                                        {"avalanche", bench_avalanche},
+                                        {"calm", bench_calm},
+                                        {"plates", bench_plates},
+                                        {0}};
     return bench_main(argc, argv, &(Bench){.tables = tables, .run_other = bench_cube});
 }
