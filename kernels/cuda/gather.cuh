@@ -68,6 +68,15 @@ TEAM_FUNCTION void gather_stage_sources(const Gather &task, uint32_t base, uint3
     gather_sync();
 }
 
+TEAM_FUNCTION bool gather_holds(const Gather &, const Point<double> &, Field sum) {
+    return frame_holds(sum, FRAME_WEAKEST_FIELD);
+}
+
+TEAM_FUNCTION bool gather_holds(const Gather &task, const Point<float> &target, Field sum) {
+    const float4 high = target.first;
+    return frame_holds(sum, FRAME_WEAKEST_FIELD) && frame_resolves(&task.frame, {high.x, high.y, high.z, high.w}, sum);
+}
+
 // A lane adds sources lane, lane + 32 and so on, so a target's sum does not depend on the team or on `targets`.
 // With `potentials`, which is also used for large counts, each stage's sums are carried on in fp64.
 template <typename Real, int targets, bool potentials, int at_once = 1>
@@ -132,7 +141,7 @@ TEAM_FUNCTION void gather_fields(Team team, const Gather &task) {
                 break;
             Field field = potentials ? field_group_sum(total[k])
                                      : Field{group_sum(sum[k].x), group_sum(sum[k].y), group_sum(sum[k].z), 0};
-            field = frame_holds(field, FRAME_WEAKEST_FIELD)
+            field = gather_holds(task, target[k], field)
                         ? frame_leave(&task.frame, field)
                         : field_exact(team.lane, task.bodies, task.count, (own + k) * task.stride, task.softening);
             if (team.lane == 0)
@@ -207,8 +216,7 @@ template <typename Real, int at_once> TEAM_FUNCTION void gather_few(Team team, c
         const Field total = {sum.x, sum.y, sum.z, 0};
         const bool writes = first == 0 && own < end;
         Field field = frame_leave(&task.frame, total);
-        gather_redo(task.bodies, task.count, task.softening, !writes || frame_holds(total, FRAME_WEAKEST_FIELD), own,
-                    &field);
+        gather_redo(task.bodies, task.count, task.softening, !writes || gather_holds(task, target, total), own, &field);
         if (writes)
             task.fields[own - task.first] = field;
     }

@@ -133,6 +133,24 @@ static void of_two_micrometre_clouds_a_metre_apart(void **state G_GNUC_UNUSED) {
     }
 }
 
+// The first third lies far from the rest, along no axis. In turn it is a cloud like them, a light one, and one so
+// small that 48 bits cannot tell its particles apart.
+static void of_clouds_too_far_apart_for_48_bits(void **state G_GNUC_UNUSED) {
+    const struct { double distance, mass, size; } cases[] = {{1e10, 1, 1}, {1e11, 1e-5, 1}, {1e10, 1, 1e-8}};
+    for (size_t run = 0; run < G_N_ELEMENTS(cases) * path_count(); run++) {
+        size_t count = paths[run % path_count()], variant = run / path_count();
+        g_autofree Particle *rows = cube(count, 3);
+        for (size_t i = 0; i < count; i++) {
+            bool is_first = i < count / 3;
+            rows[i].mass *= is_first ? cases[variant].mass : 1;
+            place(&rows[i], is_first ? cases[variant].size : 1, 0);
+            for (int axis = 0; axis < 3 && !is_first; axis++)
+                rows[i].position[axis] += cases[variant].distance / (1.3 + axis);
+        }
+        check((Setting){"gravity", NULL, "direct", true, 3, 0}, rows, count);
+    }
+}
+
 // The sample always has the first particle and the last, so those are the odd ones out.
 static void of_a_tight_pair_an_outlier_and_a_giant(void **state G_GNUC_UNUSED) {
     for (size_t run = 0; run < 4 * path_count(); run++) {
@@ -210,6 +228,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(of_each_law_plane_and_kind_of_strength),
         cmocka_unit_test(in_extreme_units),
         cmocka_unit_test(of_two_micrometre_clouds_a_metre_apart),
+        cmocka_unit_test(of_clouds_too_far_apart_for_48_bits),
         cmocka_unit_test(of_a_tight_pair_an_outlier_and_a_giant),
         cmocka_unit_test(of_coincident_particles),
         cmocka_unit_test(with_softening_wider_than_the_cloud),

@@ -160,6 +160,7 @@ static void a_wide_cloud_holds_the_solvers_error(void **state G_GNUC_UNUSED) {
         {"solver: tree", 3, 0, 900, 3000, 1e-3},
         {"solver: direct", 3, 1, 400, 1e6, 1e-5},
         {"solver: direct", 2, 1, 400, 100, 1e-5},
+        {"solver: direct", 2, 0, 300, 1e12, 1e-5},
         {"solver: direct, precision: double", 2, 0, 400, 30, 1e-10},
         {"solver: direct, precision: double", 2, 0, 300, 1e12, 1e-7},
     };
