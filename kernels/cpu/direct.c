@@ -79,14 +79,11 @@ static void sum_matches(Team team, const Sum *sum, uint32_t round, uint32_t firs
 static void sum_finish(Team team, const Sum *sum, uint32_t first, uint32_t end) {
     team_share(team, &first, &end);
     const uint32_t stride = sum->options->stride;
-    for (uint32_t i = first * stride; i < end * stride; i += stride) {
-        const Field field = sum->fields[i];
-        bool held =
-            frame_holds(field, FRAME_WEAKEST_FIELD) &&
-            (sum->options->precise || frame_resolves(&sum->frame, frame_enter(&sum->frame, sum->bodies[i]), field));
-        sum->fields[i] = held ? frame_leave(&sum->frame, field)
-                              : field_exact(0, sum->bodies, sum->count, i, sum->options->softening);
-    }
+    for (uint32_t i = first * stride; i < end * stride; i += stride)
+        sum->fields[i] =
+            frame_holds(&sum->frame, sum->options->precise, sum->bodies[i], sum->fields[i], FRAME_WEAKEST_FIELD)
+                ? frame_leave(&sum->frame, sum->fields[i])
+                : field_exact(0, sum->bodies, sum->count, i, sum->options->softening);
 }
 
 // Bodies that all coincide exert no force. Summing would show it too, but only by the last resort.

@@ -83,8 +83,8 @@ __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint3
         field.x = strength * accumulator_read(pairs.sums + index, pairs.stride);
         field.y = strength * accumulator_read(pairs.sums + axis + index, pairs.stride);
         field.z = options.planar ? 0 : strength * accumulator_read(pairs.sums + 2 * axis + index, pairs.stride);
-        held = !pairs.spoiled[index] && frame_holds(field, fabs(strength) * accumulator_weakest(options.precise)) &&
-               (options.precise || frame_resolves(&frame, frame_enter(&frame, task.bodies[body]), field));
+        held = !pairs.spoiled[index] && frame_holds(&frame, options.precise, task.bodies[body], field,
+                                                    fabs(strength) * accumulator_weakest(options.precise));
         field = frame_leave(&frame, field);
     }
     gather_redo(task.bodies, task.count, options.softening, held, body, &field);
@@ -93,7 +93,7 @@ __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint3
 }
 
 template <typename Real>
-__global__ void __launch_bounds__(BLOCK_THREADS)
+__global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == sizeof(float) ? 2 : 1)
     gather_kernel(const FieldTask *queued, const FieldOptions options, uint32_t first, uint32_t end) {
     const FieldTask task = *queued;
     if (task.count == 0)

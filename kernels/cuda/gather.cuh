@@ -68,13 +68,9 @@ TEAM_FUNCTION void gather_stage_sources(const Gather &task, uint32_t base, uint3
     gather_sync();
 }
 
-TEAM_FUNCTION bool gather_holds(const Gather &, const Point<double> &, Field sum) {
-    return frame_holds(sum, FRAME_WEAKEST_FIELD);
-}
-
-TEAM_FUNCTION bool gather_holds(const Gather &task, const Point<float> &target, Field sum) {
-    const float4 high = target.first;
-    return frame_holds(sum, FRAME_WEAKEST_FIELD) && frame_resolves(&task.frame, {high.x, high.y, high.z, high.w}, sum);
+// It reads the body again, since keeping the targets until here would spill registers.
+template <typename Real> TEAM_FUNCTION bool gather_holds(const Gather &task, uint32_t body, Field sum) {
+    return frame_holds(&task.frame, sizeof(Real) == sizeof(double), task.bodies[body], sum, FRAME_WEAKEST_FIELD);
 }
 
 // A lane adds sources lane, lane + 32 and so on, so a target's sum does not depend on the team or on `targets`.
@@ -141,7 +137,7 @@ TEAM_FUNCTION void gather_fields(Team team, const Gather &task) {
                 break;
             Field field = potentials ? field_group_sum(total[k])
                                      : Field{group_sum(sum[k].x), group_sum(sum[k].y), group_sum(sum[k].z), 0};
-            field = gather_holds(task, target[k], field)
+            field = gather_holds<Real>(task, (own + k) * task.stride, field)
                         ? frame_leave(&task.frame, field)
                         : field_exact(team.lane, task.bodies, task.count, (own + k) * task.stride, task.softening);
             if (team.lane == 0)
@@ -216,7 +212,8 @@ template <typename Real, int at_once> TEAM_FUNCTION void gather_few(Team team, c
         const Field total = {sum.x, sum.y, sum.z, 0};
         const bool writes = first == 0 && own < end;
         Field field = frame_leave(&task.frame, total);
-        gather_redo(task.bodies, task.count, task.softening, !writes || gather_holds(task, target, total), own, &field);
+        gather_redo(task.bodies, task.count, task.softening, !writes || gather_holds<Real>(task, own, total), own,
+                    &field);
         if (writes)
             task.fields[own - task.first] = field;
     }

@@ -86,16 +86,6 @@ PORTABLE Body frame_enter(const Frame *frame, Body body) {
     return scaled;
 }
 
-PORTABLE double field_taxicab(Field field) {
-    return fabs(field.x) + fabs(field.y) + fabs(field.z);
-}
-
-// Whether a sum made in a frame can be trusted. NaN cannot.
-PORTABLE bool frame_holds(Field sum, double weakest) {
-    double size = field_taxicab(sum);
-    return size >= weakest && size <= FRAME_STRONGEST_FIELD && isfinite(sum.potential);
-}
-
 PORTABLE Field frame_leave(const Frame *frame, Field sum) {
     double potential_unit = frame->strength * frame->per_length, unit = potential_unit * frame->per_length;
     Field field = {sum.x * unit, sum.y * unit, sum.z * unit, sum.potential * potential_unit};
@@ -111,23 +101,28 @@ PORTABLE float coordinate_low(double coordinate) {
     return (float)(coordinate - (double)(float)coordinate);
 }
 
-// A neighbour nearer than this part of a body's distance from the origin has too few of those bits left for 1e-5.
-#define FRAME_RESOLUTION 0x1p-30
-
-// Whether 48 bits were enough for the sum of a target in a frame. Its neighbours are taken to be as strong as itself,
-// within bounds, and to lie at the typical distance, or nearer if its field says so. Softening hides what is nearer
-// still.
-PORTABLE bool frame_resolves(const Frame *frame, Body target, Field sum) {
-    double nearest_squared = SOFTENED_SQUARE(target.x, target.y, target.z, 0.0) * (FRAME_RESOLUTION * FRAME_RESOLUTION);
-    double strength = median_of_three(0x1p-20, fabs(target.strength), 1);
-    return nearest_squared <= frame->softening_squared ||
-           (nearest_squared <= FRAME_TYPICAL_LENGTH * FRAME_TYPICAL_LENGTH &&
-            nearest_squared * field_taxicab(sum) <= strength);
-}
-
 // The high parts of neighbours subtract exactly, so the difference is right to fp32's precision however near they are.
 PORTABLE float coordinate_difference(float high, float low, float other_high, float other_low) {
     return (high - other_high) + (low - other_low);
+}
+
+// A neighbour nearer than this part of a body's distance from the origin has too few of those bits left for 1e-5.
+#define FRAME_RESOLUTION 0x1p-30
+
+// Whether 48 bits were enough for a target in a frame, given the size of its field. Its neighbours are taken to be as
+// strong as itself, within bounds, and to lie at the typical distance, or nearer if the field says so.
+PORTABLE bool frame_resolves(const Frame *frame, Body target, double size) {
+    double nearest_squared = SOFTENED_SQUARE(target.x, target.y, target.z, 0.0) * (FRAME_RESOLUTION * FRAME_RESOLUTION);
+    double strength = lesser(greater(fabs(target.strength), 0x1p-20), 1);
+    return nearest_squared <= frame->softening_squared ||
+           (nearest_squared <= FRAME_TYPICAL_LENGTH * FRAME_TYPICAL_LENGTH && nearest_squared * size <= strength);
+}
+
+// Whether a body's sum, made in a frame, can be trusted. NaN cannot.
+PORTABLE bool frame_holds(const Frame *frame, bool precise, Body body, Field sum, double weakest) {
+    double size = fabs(sum.x) + fabs(sum.y) + fabs(sum.z);
+    return size >= weakest && size <= FRAME_STRONGEST_FIELD && isfinite(sum.potential) &&
+           (precise || frame_resolves(frame, frame_enter(frame, body), size));
 }
 
 PORTABLE float inverse_root_float(float square) {
