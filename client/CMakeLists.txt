@@ -35,6 +35,8 @@ add_executable(nbody main.c)
 target_link_libraries(nbody PRIVATE nbody_client)
 if(NOT NBODY_SANITIZE)
   target_sources(nbody PRIVATE static.c)
-  target_link_options(nbody PRIVATE -static-pie LINKER:--gc-sections
+  include(${PROJECT_SOURCE_DIR}/cmake/startup.cmake)
+  set_property(TARGET nbody PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/startup.ld)
+  target_link_options(nbody PRIVATE -static-pie LINKER:--gc-sections LINKER:-T,${CMAKE_CURRENT_BINARY_DIR}/startup.ld
     LINKER:--wrap=dlopen,--wrap=getpwuid,--wrap=getpwuid_r,--wrap=getpwnam_r)
 endif()

@@ -214,9 +214,11 @@ void store_lengthen_log(void) {
     int fd = size < LOG_BYTES ? open(path, O_WRONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return;
-    g_autofree char *zeros = g_malloc0(LOG_BYTES - size);
-    if (file_write_at(fd, path, zeros, LOG_BYTES - size, size, NULL))
-        file_sync(fd, path, NULL);
+    // Linux caches a file in pieces as large as the writes that made it, and each commit would walk a whole piece.
+    const char zeros[32 << 10] = {0};
+    while (size < LOG_BYTES && file_write_at(fd, path, zeros, sizeof zeros, size, NULL))
+        size += sizeof zeros;
+    file_sync(fd, path, NULL);
     close(fd);
 }
 

@@ -27,7 +27,7 @@ void store_post(Store *store, StorePolicy policy, StoreWork work, StoreDone done
 bool store_run_now(Store *store, StoreWork work, void *context, GError **error);
 
 // Gives the database's log its full length, before anything is posted. A commit then has no new blocks to sync, which
-// halves its time.
+// is quicker.
 void store_lengthen_log(void);
 
 // Finishes what has been posted, without calling back.
