@@ -38,5 +38,5 @@ if(NOT NBODY_SANITIZE)
   include(${PROJECT_SOURCE_DIR}/cmake/startup.cmake)
   set_property(TARGET nbody PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/startup.ld)
   target_link_options(nbody PRIVATE -static-pie LINKER:--gc-sections LINKER:-T,${CMAKE_CURRENT_BINARY_DIR}/startup.ld
-    LINKER:--wrap=dlopen,--wrap=getpwuid,--wrap=getpwuid_r,--wrap=getpwnam_r)
+    LINKER:--wrap=dlopen,--wrap=getpwuid,--wrap=getpwuid_r,--wrap=getpwnam_r,--wrap=_dl_get_origin)
 endif()
