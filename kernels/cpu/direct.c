@@ -81,7 +81,8 @@ static void sum_finish(Team team, const Sum *sum, uint32_t first, uint32_t end) 
     const uint32_t stride = sum->options->stride;
     for (uint32_t i = first * stride; i < end * stride; i += stride)
         sum->fields[i] =
-            frame_holds(&sum->frame, sum->options->precise, sum->bodies[i], sum->fields[i], FRAME_WEAKEST_FIELD)
+            frame_holds(&sum->frame, sum->options->precise, frame_enter_roughly(&sum->frame, sum->bodies[i]),
+                        sum->fields[i], FRAME_WEAKEST_FIELD)
                 ? frame_leave(&sum->frame, sum->fields[i])
                 : field_exact(0, sum->bodies, sum->count, i, sum->options->softening);
 }

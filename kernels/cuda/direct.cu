@@ -83,8 +83,9 @@ __global__ void read_kernel(const Pairs pairs, const FieldOptions options, uint3
         field.x = strength * accumulator_read(pairs.sums + index, pairs.stride);
         field.y = strength * accumulator_read(pairs.sums + axis + index, pairs.stride);
         field.z = options.planar ? 0 : strength * accumulator_read(pairs.sums + 2 * axis + index, pairs.stride);
-        held = !pairs.spoiled[index] && frame_holds(&frame, options.precise, task.bodies[body], field,
-                                                    fabs(strength) * accumulator_weakest(options.precise));
+        held = !pairs.spoiled[index] &&
+               frame_holds(&frame, options.precise, frame_enter_roughly(&frame, task.bodies[body]), field,
+                           fabs(strength) * accumulator_weakest(options.precise));
         field = frame_leave(&frame, field);
     }
     gather_redo(task.bodies, task.count, options.softening, held, body, &field);

@@ -68,9 +68,27 @@ TEAM_FUNCTION void gather_stage_sources(const Gather &task, uint32_t base, uint3
     gather_sync();
 }
 
-// It reads the body again, since keeping the targets until here would spill registers.
-template <typename Real> TEAM_FUNCTION bool gather_holds(const Gather &task, uint32_t body, Field sum) {
-    return frame_holds(&task.frame, sizeof(Real) == sizeof(double), task.bodies[body], sum, FRAME_WEAKEST_FIELD);
+// The last resort, for each lane whose sum did not hold. A whole warp calls it.
+TEAM_FUNCTION void gather_redo(const Body *bodies, uint32_t count, double softening, bool held, uint32_t body,
+                               Field *field) {
+    const uint32_t lane = threadIdx.x % GROUP_LANES;
+    for (uint32_t redo = __ballot_sync(ALL_LANES, !held); redo != 0; redo &= redo - 1) {
+        const uint32_t owner = __ffs((int)redo) - 1;
+        const Field exact = field_exact(lane, bodies, count, __shfl_sync(ALL_LANES, body, owner), softening);
+        if (lane == owner)
+            *field = exact;
+    }
+}
+
+// Each lane that `has_sum` stores the field of its body. A whole warp calls it.
+template <typename Real>
+TEAM_FUNCTION void gather_store(const Gather &task, bool has_sum, uint32_t body, RoughBody target, Field sum) {
+    const bool held =
+        !has_sum || frame_holds(&task.frame, sizeof(Real) == sizeof(double), target, sum, FRAME_WEAKEST_FIELD);
+    Field field = frame_leave(&task.frame, sum);
+    gather_redo(task.bodies, task.count, task.softening, held, body, &field);
+    if (has_sum)
+        task.fields[body - task.first * task.stride] = field;
 }
 
 // A lane adds sources lane, lane + 32 and so on, so a target's sum does not depend on the team or on `targets`.
@@ -131,30 +149,24 @@ TEAM_FUNCTION void gather_fields(Team team, const Gather &task) {
             }
         }
 
+        // Lane k finishes target k.
+        RoughBody rough = {};
+        Triple<Real> kept = {};
+        Field carried = {};
 #pragma unroll
         for (int k = 0; k < targets; k++) {
-            if (own + k >= task.end)
-                break;
-            Field field = potentials ? field_group_sum(total[k])
-                                     : Field{group_sum(sum[k].x), group_sum(sum[k].y), group_sum(sum[k].z), 0};
-            field = gather_holds<Real>(task, (own + k) * task.stride, field)
-                        ? frame_leave(&task.frame, field)
-                        : field_exact(team.lane, task.bodies, task.count, (own + k) * task.stride, task.softening);
-            if (team.lane == 0)
-                task.fields[(own + k - task.first) * task.stride] = field;
+            const bool is_mine = team.lane == k;
+            rough = is_mine ? point_rough(target[k]) : rough;
+            if (potentials) {
+                const Field all = field_group_sum(total[k]);
+                carried = is_mine ? all : carried;
+            } else {
+                const Triple<Real> all = {group_sum(sum[k].x), group_sum(sum[k].y), group_sum(sum[k].z)};
+                kept = is_mine ? all : kept;
+            }
         }
-    }
-}
-
-// The last resort, for each lane whose sum did not hold. A whole warp calls it.
-TEAM_FUNCTION void gather_redo(const Body *bodies, uint32_t count, double softening, bool held, uint32_t body,
-                               Field *field) {
-    const uint32_t lane = threadIdx.x % GROUP_LANES;
-    for (uint32_t redo = __ballot_sync(ALL_LANES, !held); redo != 0; redo &= redo - 1) {
-        const uint32_t owner = __ffs((int)redo) - 1;
-        const Field exact = field_exact(lane, bodies, count, __shfl_sync(ALL_LANES, body, owner), softening);
-        if (lane == owner)
-            *field = exact;
+        gather_store<Real>(task, team.lane < targets && own + team.lane < task.end, (own + team.lane) * task.stride,
+                           rough, potentials ? carried : Field{kept.x, kept.y, kept.z, 0});
     }
 }
 
@@ -209,13 +221,7 @@ template <typename Real, int at_once> TEAM_FUNCTION void gather_few(Team team, c
             sum = {sum.x + __shfl_xor_sync(ALL_LANES, sum.x, distance),
                    sum.y + __shfl_xor_sync(ALL_LANES, sum.y, distance),
                    sum.z + __shfl_xor_sync(ALL_LANES, sum.z, distance)};
-        const Field total = {sum.x, sum.y, sum.z, 0};
-        const bool writes = first == 0 && own < end;
-        Field field = frame_leave(&task.frame, total);
-        gather_redo(task.bodies, task.count, task.softening, !writes || gather_holds<Real>(task, own, total), own,
-                    &field);
-        if (writes)
-            task.fields[own - task.first] = field;
+        gather_store<Real>(task, first == 0 && own < end, own, point_rough(target), {sum.x, sum.y, sum.z, 0});
     }
 }
 

@@ -37,6 +37,14 @@ static __device__ __forceinline__ double point_strength(const Point<double> &poi
     return point.second.y;
 }
 
+static __device__ __forceinline__ RoughBody point_rough(const Point<float> &point) {
+    return {point.first.x, point.first.y, point.first.z, point.first.w};
+}
+
+static __device__ __forceinline__ RoughBody point_rough(const Point<double> &point) {
+    return {(float)point.first.x, (float)point.first.y, (float)point.second.x, (float)point.second.y};
+}
+
 // a - b, to the full precision of the type.
 static __device__ __forceinline__ Triple<float> point_difference(const Point<float> &a, const Point<float> &b) {
     return {coordinate_difference(a.first.x, a.second.x, b.first.x, b.second.x),

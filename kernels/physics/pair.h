@@ -106,23 +106,34 @@ PORTABLE float coordinate_difference(float high, float low, float other_high, fl
     return (high - other_high) + (low - other_low);
 }
 
-// A neighbour nearer than this part of a body's distance from the origin has too few of those bits left for 1e-5.
-#define FRAME_RESOLUTION 0x1p-30
+// A body in a frame, without those rests.
+typedef struct {
+    float x, y, z, strength;
+} RoughBody;
 
-// Whether 48 bits were enough for a target in a frame, given the size of its field. Its neighbours are taken to be as
-// strong as itself, within bounds, and to lie at the typical distance, or nearer if the field says so.
-PORTABLE bool frame_resolves(const Frame *frame, Body target, double size) {
-    double nearest_squared = SOFTENED_SQUARE(target.x, target.y, target.z, 0.0) * (FRAME_RESOLUTION * FRAME_RESOLUTION);
-    double strength = lesser(greater(fabs(target.strength), 0x1p-20), 1);
-    return nearest_squared <= frame->softening_squared ||
-           (nearest_squared <= FRAME_TYPICAL_LENGTH * FRAME_TYPICAL_LENGTH && nearest_squared * size <= strength);
+PORTABLE RoughBody frame_enter_roughly(const Frame *frame, Body body) {
+    Body scaled = frame_enter(frame, body);
+    RoughBody rough = {(float)scaled.x, (float)scaled.y, (float)scaled.z, (float)scaled.strength};
+    return rough;
 }
 
-// Whether a body's sum, made in a frame, can be trusted. NaN cannot.
-PORTABLE bool frame_holds(const Frame *frame, bool precise, Body body, Field sum, double weakest) {
+// A neighbour nearer than this part of a body's distance from the origin has too few of the 48 bits left for 1e-5.
+#define FRAME_RESOLUTION 0x1p-30f
+
+// Whether 48 bits were enough for a target, given the size of its field. Its neighbours are taken to be as strong as
+// itself, within bounds, and to lie at the typical distance, or nearer if the field says so.
+PORTABLE bool frame_resolves(const Frame *frame, RoughBody target, float size) {
+    float nearest_squared = SOFTENED_SQUARE(target.x, target.y, target.z, 0.0f) * (FRAME_RESOLUTION * FRAME_RESOLUTION);
+    return nearest_squared <= (float)frame->softening_squared ||
+           (nearest_squared <= (float)(FRAME_TYPICAL_LENGTH * FRAME_TYPICAL_LENGTH) &&
+            nearest_squared * size <= fminf(fmaxf(fabsf(target.strength), 0x1p-20f), 1));
+}
+
+// Whether a target's sum, made in a frame, can be trusted. NaN cannot.
+PORTABLE bool frame_holds(const Frame *frame, bool precise, RoughBody target, Field sum, double weakest) {
     double size = fabs(sum.x) + fabs(sum.y) + fabs(sum.z);
     return size >= weakest && size <= FRAME_STRONGEST_FIELD && isfinite(sum.potential) &&
-           (precise || frame_resolves(frame, frame_enter(frame, body), size));
+           (precise || frame_resolves(frame, target, (float)size));
 }
 
 PORTABLE float inverse_root_float(float square) {
