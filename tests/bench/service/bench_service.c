@@ -41,17 +41,22 @@ static double seconds_of_fsync(void) {
     return seconds;
 }
 
-// Prints the median time of each command, or for "fsync" of that call. They take turns, so that all meet the same
-// load, and each starts once the work that the last one left behind is over.
+// Prints the median time of each command, or for "fsync" of that call. They take turns in a shuffled order, so that
+// all meet the same load and caches, and each starts once the work that the last one left behind is over.
 static void compare(const char *title, const char *const *lines) {
     size_t count = g_strv_length((char **)lines);
     g_autofree double *seconds = g_new(double, count *REPEATS);
-    for (size_t i = 0; i < count * REPEATS; i++) {
-        const char *line = lines[i % count];
-        lab_sleep(0.003);
-        seconds[i % count * REPEATS + i / count] =
-            g_str_equal(line, "fsync") ? seconds_of_fsync() : seconds_of(ME, line);
-    }
+    g_autofree size_t *taken = g_new0(size_t, count);
+    for (size_t round = 0; round < REPEATS; round++)
+        for (size_t left = count; left > 0;) {
+            size_t i = g_random_int_range(0, (int)count);
+            if (taken[i] > round)
+                continue;
+            left--;
+            lab_sleep(0.003);
+            seconds[i * REPEATS + taken[i]++] =
+                g_str_equal(lines[i], "fsync") ? seconds_of_fsync() : seconds_of(ME, lines[i]);
+        }
     puts(title);
     for (size_t i = 0; i < count; i++)
         printf("%9.2f ms  %s\n", 1e3 * median(seconds + i * REPEATS, REPEATS), lines[i]);
