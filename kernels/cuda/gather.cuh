@@ -83,10 +83,9 @@ TEAM_FUNCTION void gather_redo(const Body *bodies, uint32_t count, double soften
 // Each lane that `has_sum` stores the field of its body. A whole warp calls it.
 template <typename Real>
 TEAM_FUNCTION void gather_store(const Gather &task, bool has_sum, uint32_t body, RoughBody target, Field sum) {
-    const bool held =
-        !has_sum || frame_holds(&task.frame, sizeof(Real) == sizeof(double), target, sum, FRAME_WEAKEST_FIELD);
+    const bool held = frame_holds(&task.frame, sizeof(Real) == sizeof(double), target, sum, FRAME_WEAKEST_FIELD);
     Field field = frame_leave(&task.frame, sum);
-    gather_redo(task.bodies, task.count, task.softening, held, body, &field);
+    gather_redo(task.bodies, task.count, task.softening, held | !has_sum, body, &field);
     if (has_sum)
         task.fields[body - task.first * task.stride] = field;
 }
@@ -155,7 +154,7 @@ TEAM_FUNCTION void gather_fields(Team team, const Gather &task) {
         Field carried = {};
 #pragma unroll
         for (int k = 0; k < targets; k++) {
-            const bool is_mine = team.lane == k;
+            const bool is_mine = k == 0 || team.lane == k;
             rough = is_mine ? point_rough(target[k]) : rough;
             if (potentials) {
                 const Field all = field_group_sum(total[k]);

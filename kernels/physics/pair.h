@@ -122,18 +122,19 @@ PORTABLE RoughBody frame_enter_roughly(const Frame *frame, Body body) {
 
 // Whether 48 bits were enough for a target, given the size of its field. Its neighbours are taken to be as strong as
 // itself, within bounds, and to lie at the typical distance, or nearer if the field says so.
-PORTABLE bool frame_resolves(const Frame *frame, RoughBody target, float size) {
+PORTABLE bool frame_resolves(const Frame *frame, RoughBody target, double size) {
     float nearest_squared = SOFTENED_SQUARE(target.x, target.y, target.z, 0.0f) * (FRAME_RESOLUTION * FRAME_RESOLUTION);
-    return nearest_squared <= (float)frame->softening_squared ||
-           (nearest_squared <= (float)(FRAME_TYPICAL_LENGTH * FRAME_TYPICAL_LENGTH) &&
-            nearest_squared * size <= fminf(fmaxf(fabsf(target.strength), 0x1p-20f), 1));
+    bool is_softened = nearest_squared <= (float)frame->softening_squared;
+    bool is_central = nearest_squared <= (float)(FRAME_TYPICAL_LENGTH * FRAME_TYPICAL_LENGTH);
+    bool is_weak = nearest_squared * size <= fminf(fmaxf(fabsf(target.strength), 0x1p-20f), 1);
+    return is_softened | (is_central & is_weak);
 }
 
-// Whether a target's sum, made in a frame, can be trusted. NaN cannot.
+// Whether a target's sum, made in a frame, can be trusted. NaN cannot. Branches here would slow a GPU's small steps.
 PORTABLE bool frame_holds(const Frame *frame, bool precise, RoughBody target, Field sum, double weakest) {
     double size = fabs(sum.x) + fabs(sum.y) + fabs(sum.z);
-    return size >= weakest && size <= FRAME_STRONGEST_FIELD && isfinite(sum.potential) &&
-           (precise || frame_resolves(frame, target, (float)size));
+    bool is_resolved = precise || frame_resolves(frame, target, size), is_finite = isfinite(sum.potential);
+    return (size >= weakest) & (size <= FRAME_STRONGEST_FIELD) & is_finite & is_resolved;
 }
 
 PORTABLE float inverse_root_float(float square) {
