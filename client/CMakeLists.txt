@@ -8,19 +8,15 @@ add_custom_command(
 
 file(GLOB input_sources CONFIGURE_DEPENDS input/*.c input/*.cpp openpmd/*.c)
 add_library(nbody_input STATIC ${input_sources} schema_rows.inc)
-target_compile_features(nbody_input PRIVATE cxx_std_17)
 target_include_directories(nbody_input PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(nbody_input PUBLIC nbody_proto Archive::input)
 
 # The examples become rows of a table: {"name", "text"}.
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.yaml)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${examples})
 set(example_rows "")
 foreach(example ${examples})
-  get_filename_component(name ${example} NAME_WLE)
-  file(READ ${example} text HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" text "${text}")
-  string(APPEND example_rows "{\"${name}\", \"${text}\"},\n")
+  cmake_path(GET example STEM LAST_ONLY name)
+  string(APPEND example_rows "{\"${name}\", (const char[]){\n#embed \"${example}\"\n, 0}},\n")
 endforeach()
 file(CONFIGURE OUTPUT example_rows.inc CONTENT "@example_rows@" @ONLY)
 

@@ -13,12 +13,14 @@
 
 static const char service_socket[] = "/run/nbodyd/nbodyd.sock";
 static const char service_configuration[] = "/etc/nbodyd/nbodyd.conf";
-static const double first_retry_seconds = 0.01, longest_retry_seconds = 1;
-enum { DEFAULT_PATIENCE_SECONDS = 600, MAX_PRIVATE_RESTARTS = 3 };
+constexpr double FIRST_RETRY_SECONDS = 0.01;
+constexpr double LONGEST_RETRY_SECONDS = 1;
+constexpr int DEFAULT_PATIENCE_SECONDS = 600;
+constexpr int MAX_PRIVATE_RESTARTS = 3;
 
 struct Connection {
-    const Options *options; // NULL for a private daemon
-    char **command;         // ssh or the private daemon; NULL for a socket
+    const Options *options; // null for a private daemon
+    char **command;         // ssh or the private daemon; null for a socket
     double patience;        // seconds
     int fd;
     GPid child;
@@ -31,7 +33,7 @@ static const char *environment(const char *name, const char *otherwise) {
 }
 
 bool connection_has_daemon(const Options *options) {
-    return options->socket || options->host || environment("NBODY_SOCKET", NULL) ||
+    return options->socket || options->host || environment("NBODY_SOCKET", nullptr) ||
            access(service_configuration, F_OK) == 0 || access(service_socket, F_OK) == 0;
 }
 
@@ -58,8 +60,7 @@ int connection_open_socket(const Options *options, GError **error) {
 }
 
 // Ctrl-C reaches every process on the terminal, and the line must outlast it to carry the cancellation.
-static void ignore_interrupt(void *unused) {
-    (void)unused;
+static void ignore_interrupt(void *) {
     signal(SIGINT, SIG_IGN);
 }
 
@@ -70,11 +71,11 @@ static int spawn(Connection *connection, bool is_quiet, GError **error) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED, "cannot make a socket pair: %s", g_strerror(errno));
         return -1;
     }
-    bool is_ssh = connection->options != NULL;
+    bool is_ssh = connection->options != nullptr;
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH | (is_ssh ? 0 : G_SPAWN_STDOUT_TO_DEV_NULL) |
                         (is_ssh && is_quiet ? G_SPAWN_STDERR_TO_DEV_NULL : 0);
-    g_autoptr(GError) cause = NULL;
-    bool started = g_spawn_async_with_fds(NULL, connection->command, NULL, flags, ignore_interrupt, NULL,
+    g_autoptr(GError) cause = nullptr;
+    bool started = g_spawn_async_with_fds(nullptr, connection->command, nullptr, flags, ignore_interrupt, nullptr,
                                           &connection->child, ends[1], is_ssh ? ends[1] : -1, -1, &cause);
     close(ends[1]);
     if (started)
@@ -90,7 +91,7 @@ static void hang_up(Connection *connection) {
     if (connection->child && connection->options)
         kill(connection->child, SIGTERM);
     if (connection->child)
-        waitpid(connection->child, NULL, 0);
+        waitpid(connection->child, nullptr, 0);
     connection->fd = -1;
     connection->child = 0;
 }
@@ -105,14 +106,14 @@ static bool say_hello(Connection *connection, bool is_retry, GError **error) {
     hello.version = NBODY_VERSION;
     Nbody__Request request = REQUEST(HELLO, hello, &hello);
     // A daemon that turns us away may close before this is sent; its reason is still there to be read.
-    connection_send(connection, &request, NULL);
+    connection_send(connection, &request, nullptr);
     return true;
 }
 
 static bool await_hello(Connection *connection, GError **error) {
     if (!connection->command && !signals_wait(connection->fd, MAX(connection->patience, 1)) && !signals_pending())
         return refuse(error, NBODY_ERROR_NO_DAEMON, "the daemon took the connection but does not answer");
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     g_autoptr(Nbody__Reply) reply = connection_receive(connection, &cause);
     if (reply)
         return true;
@@ -129,17 +130,17 @@ static bool greet(Connection *connection, bool is_retry, GError **error) {
 }
 
 static char **ssh_command(const Options *options, GError **error) {
-    g_auto(GStrv) ssh = NULL;
-    if (!g_shell_parse_argv(environment("NBODY_SSH", "ssh"), NULL, &ssh, NULL)) {
+    g_auto(GStrv) ssh = nullptr;
+    if (!g_shell_parse_argv(environment("NBODY_SSH", "ssh"), nullptr, &ssh, nullptr)) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "NBODY_SSH is not a command line");
-        return NULL;
+        return nullptr;
     }
-    g_autofree char *socket = options->socket ? g_shell_quote(options->socket) : NULL;
+    g_autofree char *socket = options->socket ? g_shell_quote(options->socket) : nullptr;
     g_autofree char *relay =
-        g_strconcat(environment("NBODY_REMOTE", "nbody"), " relay", socket ? " --socket " : NULL, socket, NULL);
+        g_strconcat(environment("NBODY_REMOTE", "nbody"), " relay", socket ? " --socket " : nullptr, socket, nullptr);
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();
     g_strv_builder_addv(command, (const char **)ssh);
-    g_strv_builder_add_many(command, "-T", "-o", "ServerAliveInterval=15", "--", options->host, relay, NULL);
+    g_strv_builder_add_many(command, "-T", "-o", "ServerAliveInterval=15", "--", options->host, relay, nullptr);
     return g_strv_builder_end(command);
 }
 
@@ -147,14 +148,14 @@ Connection *connection_dial(const Options *options) {
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){.options = options, .fd = -1};
     if (!options->host)
-        say_hello(connection, false, NULL);
+        say_hello(connection, false, nullptr);
     return connection;
 }
 
 bool connection_establish(Connection *connection, GError **error) {
     const Options *options = connection->options;
     guint64 patience = DEFAULT_PATIENCE_SECONDS;
-    if (options->patience && !g_ascii_string_to_unsigned(options->patience, 10, 0, UINT32_MAX, &patience, NULL))
+    if (options->patience && !g_ascii_string_to_unsigned(options->patience, 10, 0, UINT32_MAX, &patience, nullptr))
         return refuse(error, NBODY_ERROR_INPUT, "--patience takes a whole number of seconds");
     connection->patience = (double)patience;
     if (options->host && !(connection->command = ssh_command(options, error)))
@@ -164,23 +165,23 @@ bool connection_establish(Connection *connection, GError **error) {
 
 Connection *connection_open(const Options *options, GError **error) {
     g_autoptr(Connection) connection = connection_dial(options);
-    return connection_establish(connection, error) ? g_steal_pointer(&connection) : NULL;
+    return connection_establish(connection, error) ? g_steal_pointer(&connection) : nullptr;
 }
 
 // The one beside this program, else the one on the PATH.
 static char *find_daemon(void) {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *beside = self ? g_canonicalize_filename("../nbodyd", self) : NULL;
+    g_autofree char *self = g_file_read_link("/proc/self/exe", nullptr);
+    g_autofree char *beside = self ? g_canonicalize_filename("../nbodyd", self) : nullptr;
     return g_strdup(beside && g_file_test(beside, G_FILE_TEST_IS_REGULAR) ? beside : "nbodyd");
 }
 
 Connection *connection_open_private(const char *state_folder, const char *backend, GError **error) {
     g_autofree char *daemon = find_daemon();
-    g_autofree char *state_option = g_strconcat("--state-dir=", state_folder, NULL);
-    char *command[] = {daemon, "--private", state_option, "--backend", (char *)(backend ? backend : "auto"), NULL};
+    g_autofree char *state_option = g_strconcat("--state-dir=", state_folder, nullptr);
+    char *command[] = {daemon, "--private", state_option, "--backend", (char *)(backend ? backend : "auto"), nullptr};
     g_autoptr(Connection) connection = g_new(Connection, 1);
     *connection = (Connection){.command = g_strdupv(command), .patience = DEFAULT_PATIENCE_SECONDS, .fd = -1};
-    return greet(connection, false, error) ? g_steal_pointer(&connection) : NULL;
+    return greet(connection, false, error) ? g_steal_pointer(&connection) : nullptr;
 }
 
 void connection_close(Connection *connection) {
@@ -198,13 +199,13 @@ bool connection_recover(Connection *connection, GError **error) {
         return false;
     gint64 deadline = g_get_monotonic_time() + (gint64)(connection->patience * G_USEC_PER_SEC);
     terminal_note("the daemon went away; waiting for it to come back");
-    double pause = first_retry_seconds;
+    double pause = FIRST_RETRY_SECONDS;
     while (is_gone(*error) && g_get_monotonic_time() < deadline) {
         hang_up(connection);
         signals_wait(-1, pause);
         if (signals_pending() || (!connection->options && ++connection->restarts > MAX_PRIVATE_RESTARTS))
             return false;
-        pause = MIN(pause * 1.5, longest_retry_seconds);
+        pause = MIN(pause * 1.5, LONGEST_RETRY_SECONDS);
         g_clear_error(error);
         if (greet(connection, true, error))
             return true;
@@ -221,9 +222,9 @@ bool connection_send(Connection *connection, const Nbody__Request *request, GErr
 Nbody__Reply *connection_receive(Connection *connection, GError **error) {
     if (connection->fd < 0 || !signals_wait(connection->fd, -1)) {
         g_set_error(error, NBODY_ERROR, connection->fd < 0 ? NBODY_ERROR_NO_DAEMON : NBODY_ERROR_FAILED, "interrupted");
-        return NULL;
+        return nullptr;
     }
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     g_autoptr(Nbody__Reply) reply = frame_receive(connection->fd, &nbody__reply__descriptor, &cause);
     if (reply && reply->body_case != NBODY__REPLY__BODY_ERROR)
         return g_steal_pointer(&reply);
@@ -235,15 +236,15 @@ Nbody__Reply *connection_receive(Connection *connection, GError **error) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED, "the daemon's reply makes no sense: %s%s", cause->message,
                     connection->options && connection->options->host ? "; does the remote shell print as it starts?"
                                                                      : "");
-    return NULL;
+    return nullptr;
 }
 
 Nbody__Reply *connection_ask(Connection *connection, const Nbody__Request *request, Nbody__Reply__BodyCase expected,
                              GError **error) {
     g_autoptr(Nbody__Reply) reply =
-        connection_send(connection, request, error) ? connection_receive(connection, error) : NULL;
+        connection_send(connection, request, error) ? connection_receive(connection, error) : nullptr;
     if (!reply || reply->body_case == expected)
         return g_steal_pointer(&reply);
     g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED, "the daemon answered another question than was asked");
-    return NULL;
+    return nullptr;
 }

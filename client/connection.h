@@ -41,7 +41,4 @@ int connection_open_socket(const Options *options, GError **error);
 
 // A request with one part: `Nbody__Request request = REQUEST(SHOW, show, id);`
 #define REQUEST(KIND, member, value)                                                                                   \
-    {                                                                                                                  \
-        PROTOBUF_C_MESSAGE_INIT(&nbody__request__descriptor), .body_case = NBODY__REQUEST__BODY_##KIND,                \
-                                                              .member = (value)                                        \
-    }
+    {PROTOBUF_C_MESSAGE_INIT(&nbody__request__descriptor), .body_case = NBODY__REQUEST__BODY_##KIND, .member = (value)}

@@ -88,7 +88,7 @@ static bool read_stream(Stream *stream, GError **error) {
 
 Nbody__JobInfo *follow_job(Connection *connection, const Following *following, GError **error) {
     Stream stream = {.connection = connection, .following = following};
-    GError *cause = NULL;
+    GError *cause = nullptr;
     bool has_ended;
     do {
         has_ended = start_stream(&stream, &cause) && read_stream(&stream, &cause);
@@ -98,5 +98,5 @@ Nbody__JobInfo *follow_job(Connection *connection, const Following *following, G
         return stream.info;
     frame_free(stream.info);
     g_propagate_error(error, cause);
-    return NULL;
+    return nullptr;
 }

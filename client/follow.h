@@ -10,7 +10,7 @@ typedef struct {
     bool shows_progress;       // on standard error
     bool prints_json;          // a line on standard output for each change
     bool cancels_on_interrupt; // the first SIGINT cancels the job, and the stream goes on to its end
-    Results *results;          // may be NULL
+    Results *results;          // may be null
 } Following;
 
 // Gives the job as it stood at the stream's end. A signal that signals_catch noted ends it with an error.

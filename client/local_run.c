@@ -12,7 +12,8 @@
 #include <xxhash.h>
 
 static const char state_name[] = ".nbody";
-enum { ONLY_JOB = 1, OPEN_FOLDERS = 16 };
+constexpr int ONLY_JOB = 1;
+constexpr int OPEN_FOLDERS = 16;
 
 // Whether a job's course is the same, up to where it ends, under any limit.
 static bool limit_only_ends(const Nbody__Job *job) {
@@ -41,9 +42,9 @@ typedef struct {
 // Whether the folder holds a run of this job. A job that gives no seed takes the one that was drawn for that run.
 static bool holds_run(const char *path, const Wanted *wanted, uint64_t *seed) {
     g_autofree char *identity = folder_identity(path);
-    g_autofree char *state = g_build_filename(path, state_name, NULL);
+    g_autofree char *state = g_build_filename(path, state_name, nullptr);
     return identity && g_str_has_prefix(identity, wanted->prefix) && g_file_test(state, G_FILE_TEST_IS_DIR) &&
-           g_ascii_string_to_unsigned(identity + strlen(wanted->prefix), 10, 0, UINT64_MAX, seed, NULL) &&
+           g_ascii_string_to_unsigned(identity + strlen(wanted->prefix), 10, 0, UINT64_MAX, seed, nullptr) &&
            (!wanted->loaded->has_own_seed || *seed == wanted->loaded->job->seed);
 }
 
@@ -57,8 +58,8 @@ static bool holds_unfinished_run(const char *path, const void *wanted) {
     return holds_run(path, wanted, &seed) && !is_done(path);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
+static int remove_entry(const char *path, [[maybe_unused]] const struct stat *status, [[maybe_unused]] int type,
+                        struct FTW *) {
     return remove(path);
 }
 
@@ -71,13 +72,13 @@ bool local_run_clear(const char *path, GError **error) {
     g_autofree char *identity = folder_identity(path);
     if (!identity)
         return true;
-    g_autofree char *state = g_build_filename(path, state_name, NULL);
-    g_autoptr(Folder) folder = folder_open(path, identity, NULL, true, error);
+    g_autofree char *state = g_build_filename(path, state_name, nullptr);
+    g_autoptr(Folder) folder = folder_open(path, identity, nullptr, true, error);
     return folder && remove_state(state, error) && folder_claim(folder, "no job", 0, error);
 }
 
 bool local_run_check_backend(const char *backend, GError **error) {
-    static const char *const backends[] = {"auto", "cuda", "cpu", NULL};
+    static const char *const backends[] = {"auto", "cuda", "cpu", nullptr};
     return !backend || g_strv_contains(backends, backend) ||
            refuse(error, NBODY_ERROR_INPUT, "--backend: '%s' is not auto, cuda or cpu", backend);
 }
@@ -98,7 +99,7 @@ static bool start_afresh(Run *run, const Options *options, const char *state, co
 static bool control(const Run *run, Nbody__Control__Action action, const Nbody__Job *job, GError **error) {
     g_autoptr(Nbody__Reply) reply = request_control(run->connection, action, &run->id, 1, job, error);
     if (!reply || reply->outcome->n_errors == 0)
-        return reply != NULL;
+        return reply != nullptr;
     return refuse(error, (int)reply->outcome->errors[0]->code, "%s", reply->outcome->errors[0]->message);
 }
 
@@ -113,12 +114,12 @@ static bool carry_on(Run *run, const Options *options, const char *state, const 
     if (!(run->connection = connection_open_private(state, options->backend, error)))
         return false;
     run->id = ONLY_JOB;
-    g_autoptr(Nbody__Job) stored = request_job(run->connection, run->id, NULL);
+    g_autoptr(Nbody__Job) stored = request_job(run->connection, run->id, nullptr);
     if (!stored) // it was stopped before the job was queued
         return (run->id = request_submit(run->connection, jobs, 0, error));
     bool has_changed = !message_equal(stored, job);
     if (has_changed)
-        control(run, NBODY__CONTROL__ACTION__PAUSE, NULL, NULL); // which a job that has ended refuses
+        control(run, NBODY__CONTROL__ACTION__PAUSE, nullptr, nullptr); // which a job that has ended refuses
     g_autoptr(Nbody__JobInfo) info = request_info(run->connection, run->id, error);
     if (!info)
         return false;
@@ -128,7 +129,7 @@ static bool carry_on(Run *run, const Options *options, const char *state, const 
         return true;
     terminal_note("carrying on the run in %s from step %" PRIu64, folder_path(run->folder), steps);
     return info->state <= NBODY__JOB_INFO__STATE__RUNNING ||
-           control(run, NBODY__CONTROL__ACTION__RESUME, has_changed ? job : NULL, error);
+           control(run, NBODY__CONTROL__ACTION__RESUME, has_changed ? job : nullptr, error);
 }
 
 bool local_run_start(Run *run, const Options *options, const GPtrArray *jobs, GError **error) {
@@ -144,9 +145,9 @@ bool local_run_start(Run *run, const Options *options, const GPtrArray *jobs, GE
     if (carries_on)
         loaded->job->seed = seed;
     run->identity = g_strdup_printf("%s%" PRIu64, prefix, loaded->job->seed);
-    if (!(run->folder = folder_open(path, carries_on ? run->identity : NULL, loaded->job, options->force, error)))
+    if (!(run->folder = folder_open(path, carries_on ? run->identity : nullptr, loaded->job, options->force, error)))
         return false;
-    g_autofree char *state = g_build_filename(path, state_name, NULL);
+    g_autofree char *state = g_build_filename(path, state_name, nullptr);
     if (carries_on) {
         bool is_past = false;
         if (!carry_on(run, options, state, jobs, &is_past, error))

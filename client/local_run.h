@@ -3,7 +3,7 @@
 
 #include "client/run.h"
 
-// `backend` may be NULL.
+// `backend` may be null.
 bool local_run_check_backend(const char *backend, GError **error);
 
 // `jobs` holds one LoadedJob. What it sets in `run` is the caller's to free, on failure too.

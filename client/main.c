@@ -9,7 +9,7 @@
 #include <malloc.h>
 #include <signal.h>
 
-enum { MANY = INT_MAX };
+constexpr int MANY = INT_MAX;
 
 typedef struct {
     const char *name, *usage;
@@ -77,7 +77,7 @@ static const Command *find_command(const char *name, GError **error) {
     }
     g_autofree char *advice = spelling_advice(name, names);
     g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "unknown command '%s'; %s", name, advice);
-    return NULL;
+    return nullptr;
 }
 
 static bool dispatch(const Options *options, GError **error) {
@@ -96,7 +96,7 @@ static bool dispatch(const Options *options, GError **error) {
     const Command *command = find_command(*arguments++, error);
     if (!command)
         return false;
-    g_autofree char *option_names = g_strjoin(" ", command->options, common_options, NULL);
+    g_autofree char *option_names = g_strjoin(" ", command->options, common_options, nullptr);
     if (wants_help) {
         printf("Usage: nbody %s [OPTIONS] %s\n%s\n\nOptions:\n", command->name, command->usage, command->summary);
         options_print_help(option_names);
@@ -129,8 +129,8 @@ int main(int count, char **words) {
     // By default the memory of each frame goes back to the kernel, and faulting it in again doubles a fetch's time.
     mallopt(M_MMAP_THRESHOLD, FRAME_MAX_BYTES);
     mallopt(M_TRIM_THRESHOLD, FRAME_MAX_UNPACKED_BYTES);
-    g_auto(Options) options = {0};
-    g_autoptr(GError) error = NULL;
+    g_auto(Options) options = {};
+    g_autoptr(GError) error = nullptr;
     bool done = options_parse(&options, count, words, &error) && dispatch(&options, &error);
     int status = done ? 0 : error && !signals_pending() ? report(&options, error) : 1;
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {

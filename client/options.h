@@ -11,7 +11,7 @@ typedef struct {
 
     bool help, version, json, local, force, undo, all, mine, whole_sweep, prometheus;
     const char *socket, *host, *patience, *output, *format, *backend, *after, *result, *against;
-    char **settings, **sweeps; // NULL if there is none
+    char **settings, **sweeps; // null if there is none
 } Options;
 
 bool options_parse(Options *options, int count, char **words, GError **error);

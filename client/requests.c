@@ -6,7 +6,9 @@
 
 #include <sys/random.h>
 
-enum { UPLOAD_BYTES = 1 << 20, UPLOAD_JOBS = 1000, PAGE_JOBS = 1000 };
+constexpr int UPLOAD_BYTES = 1 << 20;
+constexpr int UPLOAD_JOBS = 1000;
+constexpr int PAGE_JOBS = 1000;
 
 // Cuts a submission into Uploads.
 typedef struct {
@@ -78,12 +80,12 @@ static uint64_t submit_once(Connection *connection, Nbody__Submit submit, const 
     submit.first = &uploader->upload;
     Nbody__Request request = REQUEST(SUBMIT, submit, &submit);
     g_autoptr(Nbody__Reply) reply =
-        connection_send(connection, &request, error) ? connection_receive(connection, error) : NULL;
+        connection_send(connection, &request, error) ? connection_receive(connection, error) : nullptr;
     if (reply && reply->body_case == NBODY__REPLY__BODY_PROCEED) {
         // If the daemon closes the connection midway, its reason is still there to be read.
         Nbody__Request upload = REQUEST(UPLOAD, upload, &uploader->upload);
         for (bool is_open = true; is_open && !signals_pending() && next_upload(uploader);)
-            is_open = connection_send(connection, &upload, NULL);
+            is_open = connection_send(connection, &upload, nullptr);
         frame_free(reply);
         reply = connection_receive(connection, error);
     }
@@ -106,7 +108,7 @@ uint64_t request_submit(Connection *connection, const GPtrArray *jobs, uint64_t 
         job_adopt_inputs(job_at(jobs, i)->job);
         submit.row_count += own_row_bytes(jobs, i) / sizeof(Particle);
     }
-    GError *cause = NULL;
+    GError *cause = nullptr;
     uint64_t id;
     do
         id = submit_once(connection, submit, jobs, &cause);
@@ -121,7 +123,7 @@ uint64_t request_submit(Connection *connection, const GPtrArray *jobs, uint64_t 
 Nbody__JobInfo *request_info(Connection *connection, uint64_t id, GError **error) {
     Nbody__Request request = REQUEST(SHOW, show, id);
     g_autoptr(Nbody__Reply) reply = connection_ask(connection, &request, NBODY__REPLY__BODY_INFO, error);
-    return reply ? g_steal_pointer(&reply->info) : NULL;
+    return reply ? g_steal_pointer(&reply->info) : nullptr;
 }
 
 Nbody__Job *request_job(Connection *connection, uint64_t id, GError **error) {
@@ -130,12 +132,12 @@ Nbody__Job *request_job(Connection *connection, uint64_t id, GError **error) {
     follow.has_job = follow.job = true;
     Nbody__Request request = REQUEST(FOLLOW, follow, &follow);
     if (!connection_send(connection, &request, error))
-        return NULL;
-    g_autoptr(Nbody__Job) job = NULL;
+        return nullptr;
+    g_autoptr(Nbody__Job) job = nullptr;
     for (;;) {
         g_autoptr(Nbody__Reply) reply = connection_receive(connection, error);
         if (!reply)
-            return NULL;
+            return nullptr;
         if (reply->body_case == NBODY__REPLY__BODY_JOB && !job)
             job = g_steal_pointer(&reply->job);
         if (reply->body_case == NBODY__REPLY__BODY_END)

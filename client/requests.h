@@ -13,7 +13,7 @@ uint64_t request_submit(Connection *connection, const GPtrArray *jobs, uint64_t 
 Nbody__JobInfo *request_info(Connection *connection, uint64_t id, GError **error);
 Nbody__Job *request_job(Connection *connection, uint64_t id, GError **error);
 
-// The reply is an Outcome. `job` may be NULL.
+// The reply is an Outcome. `job` may be null.
 Nbody__Reply *request_control(Connection *connection, Nbody__Control__Action action, const uint64_t *ids, size_t count,
                               const Nbody__Job *job, GError **error);
 

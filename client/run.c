@@ -17,7 +17,7 @@ Nbody__JobInfo *run_follow(const Run *run, const Options *options, const Particl
     following.results = results;
     Nbody__JobInfo *info = follow_job(run->connection, &following, error);
     if (!info)
-        return NULL;
+        return nullptr;
     progress_report(info);
     if (options->json)
         json_print(json_with_path(json_summary(info), "folder", folder_path(run->folder)));

@@ -19,7 +19,7 @@ void signals_catch(void) {
         sigaction(numbers[i], &action, &before);
         sigaddset(&caught, numbers[i]);
         if (numbers[i] == SIGHUP && before.sa_handler == SIG_IGN) // under nohup
-            sigaction(SIGHUP, &before, NULL);
+            sigaction(SIGHUP, &before, nullptr);
     }
 }
 
@@ -39,8 +39,8 @@ bool signals_wait(int fd, double seconds) {
     sigprocmask(SIG_BLOCK, &caught, &usual);
     int ready = -1;
     for (errno = EINTR; !pending && ready < 0 && errno == EINTR;)
-        ready = ppoll(&wanted, 1, seconds < 0 ? NULL : &limit, &usual);
-    sigprocmask(SIG_SETMASK, &usual, NULL);
+        ready = ppoll(&wanted, 1, seconds < 0 ? nullptr : &limit, &usual);
+    sigprocmask(SIG_SETMASK, &usual, nullptr);
     return ready > 0 && !pending;
 }
 

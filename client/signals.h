@@ -1,8 +1,6 @@
 // Lets a command finish what it is writing before a signal ends it.
 #pragma once
 
-#include <stdbool.h>
-
 // From now on SIGINT, SIGTERM, SIGHUP and SIGUSR1 are only noted.
 void signals_catch(void);
 

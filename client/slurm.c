@@ -14,9 +14,9 @@ static const char staged_identity[] = "jobs of a sweep";
 static bool write_inputs(Folder *folder, const LoadedJob *loaded, GError **error) {
     size_t size;
     const uint8_t *rows = g_bytes_get_data(loaded->rows, &size);
-    InputWriter writer = {0};
+    InputWriter writer = {};
     bool written = inputs_write(&writer, folder, loaded->job, 0, rows, size / sizeof(Particle), error);
-    inputs_close(&writer, NULL);
+    inputs_close(&writer, nullptr);
     return written;
 }
 
@@ -26,15 +26,15 @@ static Folder *create_stage(const Sweep *sweep, GError **error) {
         g_autofree char *path = g_strdup_printf("%s/jobs/%zu", sweep->path, number);
         if (g_file_test(path, G_FILE_TEST_EXISTS))
             continue;
-        g_autoptr(Folder) folder = folder_open(path, NULL, NULL, false, error);
-        return folder && folder_claim(folder, staged_identity, 0, error) ? g_steal_pointer(&folder) : NULL;
+        g_autoptr(Folder) folder = folder_open(path, nullptr, nullptr, false, error);
+        return folder && folder_claim(folder, staged_identity, 0, error) ? g_steal_pointer(&folder) : nullptr;
     }
 }
 
 // Jobs that share their rows share a folder, and one copy of them.
 bool slurm_stage(Sweep *sweep, const GPtrArray *jobs, const size_t *members, GError **error) {
-    g_autoptr(Folder) stage = NULL;
-    const GBytes *staged_rows = NULL;
+    g_autoptr(Folder) stage = nullptr;
+    const GBytes *staged_rows = nullptr;
     for (guint i = 0; i < jobs->len; i++) {
         const LoadedJob *loaded = jobs->pdata[i];
         job_adopt_inputs(loaded->job);
@@ -56,11 +56,11 @@ bool slurm_stage(Sweep *sweep, const GPtrArray *jobs, const size_t *members, GEr
 
 char *slurm_job_path(const Sweep *sweep, size_t member) {
     const char *file = json_string_value(json_object_get(json_array_get(sweep->members, member), "job_file"));
-    return file ? g_build_filename(sweep->path, file, NULL) : NULL;
+    return file ? g_build_filename(sweep->path, file, nullptr) : nullptr;
 }
 
 static void append_word(GString *script, const char *prefix, const char *word) {
-    g_autofree char *quoted = word ? g_shell_quote(word) : NULL;
+    g_autofree char *quoted = word ? g_shell_quote(word) : nullptr;
     if (word)
         g_string_append_printf(script, " %s%s", prefix, quoted);
 }
@@ -70,7 +70,7 @@ bool slurm_write_script(const Sweep *sweep, const Options *options, const char *
     if (!self)
         return false;
     g_autofree char *name = file_name_from(job_name);
-    g_autoptr(GString) script = g_string_new(NULL);
+    g_autoptr(GString) script = g_string_new(nullptr);
     g_string_printf(script,
                     "#!/bin/sh\n"
                     "# Runs one member of the sweep in the working directory, or carries it on from its checkpoint.\n"
@@ -86,8 +86,8 @@ bool slurm_write_script(const Sweep *sweep, const Options *options, const char *
     append_word(script, "--format ", options->format);
     append_word(script, "--backend ", options->backend);
     g_string_append(script, " . \"$SLURM_ARRAY_TASK_ID\"\n");
-    g_autofree char *path = g_build_filename(sweep->path, "task.sh", NULL);
-    g_autofree char *logs = g_build_filename(sweep->path, "logs", NULL);
+    g_autofree char *path = g_build_filename(sweep->path, "task.sh", nullptr);
+    g_autofree char *logs = g_build_filename(sweep->path, "logs", nullptr);
     if (g_mkdir_with_parents(logs, 0777) != 0)
         return refuse(error, NBODY_ERROR_FAILED, "cannot create the folder %s", logs);
     return g_file_set_contents(path, script->str, -1, error);
@@ -95,14 +95,15 @@ bool slurm_write_script(const Sweep *sweep, const Options *options, const char *
 
 // Gives the program's standard output. Its messages go to our standard error.
 static char *run_program(char **command, GError **error) {
-    g_autofree char *output = NULL;
-    g_autoptr(GError) cause = NULL;
+    g_autofree char *output = nullptr;
+    g_autoptr(GError) cause = nullptr;
     int status;
-    if (g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, NULL, &status, &cause) &&
+    if (g_spawn_sync(nullptr, command, nullptr, G_SPAWN_SEARCH_PATH, nullptr, nullptr, &output, nullptr, &status,
+                     &cause) &&
         g_spawn_check_wait_status(status, &cause))
         return g_steal_pointer(&output);
     g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED, "Slurm's %s failed: %s", *command, cause->message);
-    return NULL;
+    return nullptr;
 }
 
 // "--array=0-3,7"
@@ -124,8 +125,8 @@ bool slurm_submit(Sweep *sweep, const Options *options, const size_t *members, s
     for (; *sbatch_options; sbatch_options++)
         if (json_array_append_new(words, json_string(*sbatch_options)) != 0)
             return refuse(error, NBODY_ERROR_INPUT, "an option for sbatch is not UTF-8");
-    g_autofree char *folder = g_canonicalize_filename(sweep->path, NULL);
-    g_autofree char *script = g_build_filename(folder, "task.sh", NULL);
+    g_autofree char *folder = g_canonicalize_filename(sweep->path, nullptr);
+    g_autofree char *script = g_build_filename(folder, "task.sh", nullptr);
     g_autofree char *array = array_option(members, count);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, "sbatch");
@@ -133,12 +134,12 @@ bool slurm_submit(Sweep *sweep, const Options *options, const size_t *members, s
     json_array_foreach(words, index, word) {
         g_strv_builder_add(builder, json_string_value(word));
     }
-    g_strv_builder_add_many(builder, "--parsable", array, "--chdir", folder, script, NULL);
+    g_strv_builder_add_many(builder, "--parsable", array, "--chdir", folder, script, nullptr);
     g_auto(GStrv) command = g_strv_builder_end(builder);
-    g_autofree char *output = sweep_save(sweep, error) ? run_program(command, error) : NULL;
+    g_autofree char *output = sweep_save(sweep, error) ? run_program(command, error) : nullptr;
     if (!output)
         return false;
-    json_int_t id = g_ascii_strtoll(output, NULL, 10);
+    json_int_t id = g_ascii_strtoll(output, nullptr, 10);
     json_object_set_new(sweep->root, "slurm", json_pack("{sIsO}", "id", id, "options", words));
     if (options->json)
         json_print(json_with_path(json_pack("{sIsI}", "id", id, "tasks", (json_int_t)count), "folder", sweep->path));
@@ -157,8 +158,8 @@ bool slurm_requeue(GError **error) {
     const char *array = g_getenv("SLURM_ARRAY_JOB_ID"), *task = g_getenv("SLURM_ARRAY_TASK_ID");
     if (!array || !task)
         return refuse(error, NBODY_ERROR_FAILED, "this is not a task of a Slurm array, and so cannot be requeued");
-    g_autofree char *id = g_strconcat(array, "_", task, NULL);
+    g_autofree char *id = g_strconcat(array, "_", task, nullptr);
     terminal_note("the time limit is near; requeueing task %s", id);
-    g_autofree char *output = run_program((char *[]){"scontrol", "requeue", id, NULL}, error);
-    return output != NULL;
+    g_autofree char *output = run_program((char *[]){"scontrol", "requeue", id, nullptr}, error);
+    return output != nullptr;
 }

@@ -16,7 +16,7 @@ bool slurm_write_script(const Sweep *sweep, const Options *options, const char *
 bool slurm_submit(Sweep *sweep, const Options *options, const size_t *members, size_t count, char **sbatch_options,
                   GError **error);
 
-// The job file of a member, or NULL if it has none.
+// The job file of a member, or null if it has none.
 char *slurm_job_path(const Sweep *sweep, size_t member);
 
 // Puts the task that this process belongs to back in the queue.

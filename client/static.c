@@ -13,7 +13,7 @@ int find_no_name(const char *name, struct passwd *user, char *text, size_t size,
 intptr_t find_no_origin(void) __asm__("__wrap__dl_get_origin");
 
 void *find_nothing(void) {
-    return NULL;
+    return nullptr;
 }
 
 // The C library would look in /proc at each start for the folder to load modules from, which takes 0.15 ms.
@@ -21,13 +21,13 @@ intptr_t find_no_origin(void) {
     return -1;
 }
 
-int find_no_id(uid_t id, struct passwd *user, char *text, size_t size, struct passwd **found) {
-    (void)id, (void)user, (void)text, (void)size;
-    *found = NULL;
+int find_no_id([[maybe_unused]] uid_t id, struct passwd *, [[maybe_unused]] char *text, [[maybe_unused]] size_t size,
+               struct passwd **found) {
+    *found = nullptr;
     return 0;
 }
 
-int find_no_name(const char *name, struct passwd *user, char *text, size_t size, struct passwd **found) {
-    (void)name;
+int find_no_name([[maybe_unused]] const char *name, struct passwd *user, char *text, size_t size,
+                 struct passwd **found) {
     return find_no_id(0, user, text, size, found);
 }

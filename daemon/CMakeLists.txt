@@ -9,8 +9,8 @@ add_library(nbody_daemon STATIC
   supervisor.c turns.c user.c
   requests/admin.c requests/control.c requests/follow.c requests/query.c requests/submit.c)
 target_link_libraries(nbody_daemon PUBLIC nbody_state PkgConfig::daemon_libraries)
-file(RELATIVE_PATH worker_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/nbodyd)
-target_compile_definitions(nbody_daemon PRIVATE WORKER_FOLDER="${worker_folder}")
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBEXECDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR} OUTPUT_VARIABLE libexec)
+target_compile_definitions(nbody_daemon PRIVATE WORKER_FOLDER="${libexec}/nbodyd")
 
 add_executable(nbodyd main.c)
 target_link_libraries(nbodyd PRIVATE nbody_daemon)

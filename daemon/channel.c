@@ -1,7 +1,7 @@
 #include "daemon/channel.h"
 
 // Reading goes on this far past a message that the owner is not ready for, so that a hang-up is still noticed.
-enum { READ_AHEAD_BYTES = 64 << 10 };
+constexpr int READ_AHEAD_BYTES = 64 << 10;
 
 typedef struct {
     uv_write_t request;
@@ -45,8 +45,7 @@ static bool has_frame(const Channel *channel, size_t *size, GError **error) {
            buffered >= FRAME_HEADER_BYTES + *size;
 }
 
-static void on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
-    (void)handle, (void)suggested;
+static void on_allocate(uv_handle_t *, [[maybe_unused]] size_t suggested, uv_buf_t *buffer) {
     static char shared[256 << 10]; // each read is copied out before the next
     *buffer = uv_buf_init(shared, sizeof shared);
 }
@@ -68,7 +67,7 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer) 
 
     size_t size = 0;
     if (!channel->closing && channel_buffered(channel) > READ_AHEAD_BYTES &&
-        (has_frame(channel, &size, NULL) || size > FRAME_MAX_BYTES)) {
+        (has_frame(channel, &size, nullptr) || size > FRAME_MAX_BYTES)) {
         uv_read_stop(stream);
         channel->reading = false;
     }
@@ -93,7 +92,7 @@ void *channel_next(Channel *channel, const ProtobufCMessageDescriptor *type, GEr
     size_t size;
     if (!has_frame(channel, &size, error)) {
         channel_start(channel);
-        return NULL;
+        return nullptr;
     }
     const uint8_t *bytes = channel->input->data + channel->consumed + FRAME_HEADER_BYTES;
     void *message = frame_unpack_counted(type, bytes, size, &channel->unpacked, error);
@@ -135,5 +134,5 @@ void channel_send_frames(Channel *channel, GByteArray *frames, ChannelCallback o
 void channel_send(Channel *channel, const ProtobufCMessage *message) {
     GByteArray *frame = g_byte_array_new();
     frame_append(frame, message);
-    channel_send_frames(channel, frame, NULL, NULL);
+    channel_send_frames(channel, frame, nullptr, nullptr);
 }

@@ -13,7 +13,7 @@ struct Channel {
     ChannelCallback on_change; // bytes have come or gone
     ChannelCallback on_closed; // the last call, after which the channel may be freed or set up again
     void *context;
-    GByteArray *input; // NULL when empty
+    GByteArray *input; // null when empty
     size_t consumed;   // bytes of it
     size_t unsent;     // bytes from channel_send that the peer has not yet taken
     size_t unpacked;   // bytes of memory that the last message took
@@ -31,7 +31,7 @@ void channel_close(Channel *channel);
 // From now on drops all input, so that a peer that is still writing gets as far as reading our last words.
 void channel_discard_input(Channel *channel);
 
-// The next message, or NULL: with an error if the frame is bad, without one if it has not all come.
+// The next message, or null: with an error if the frame is bad, without one if it has not all come.
 void *channel_next(Channel *channel, const ProtobufCMessageDescriptor *type, GError **error);
 size_t channel_buffered(const Channel *channel);
 

@@ -8,7 +8,8 @@
 #define SET_FIELD(message, field, value) ((message)->has_##field = true, (message)->field = (value))
 
 // The worker's end of its socket pair, and the lock that it holds for as long as it can write.
-enum { WORKER_CHANNEL_FD = 0, WORKER_LOCK_FD = 3 };
+constexpr int WORKER_CHANNEL_FD = 0;
+constexpr int WORKER_LOCK_FD = 3;
 
 static inline double seconds_monotonic(void) {
     return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
@@ -24,10 +25,10 @@ static inline GBytes *bytes_from_message(const ProtobufCMessage *message) {
 }
 
 static inline ProtobufCBinaryData bytes_as_field(GBytes *bytes) {
-    return (ProtobufCBinaryData){g_bytes_get_size(bytes), (uint8_t *)g_bytes_get_data(bytes, NULL)};
+    return (ProtobufCBinaryData){g_bytes_get_size(bytes), (uint8_t *)g_bytes_get_data(bytes, nullptr)};
 }
 
-// Replaces a string that the holder owns with a copy of `value`, which may be NULL.
+// Replaces a string that the holder owns with a copy of `value`, which may be null.
 static inline void text_replace(char **text, const char *value) {
     char *copy = g_strdup(value);
     g_free(*text);

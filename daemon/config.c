@@ -27,7 +27,7 @@ const Setting config_settings[] = {
     {"limits", "connections", offsetof(Config, max_connections), "256", VALUE_COUNT, false},
     {"limits", "run_time", offsetof(Config, max_run_time), "0", VALUE_TIME, false},
     {"limits", "device_memory", offsetof(Config, max_device_memory), "0", VALUE_SIZE, false},
-    {0},
+    {},
 };
 
 static const struct {
@@ -68,7 +68,7 @@ static bool parse_value(const Setting *setting, const char *text, void *value, G
     bool good;
     if (setting->kind == VALUE_TEXT || setting->kind == VALUE_BACKEND) {
         good = setting->kind == VALUE_TEXT ? *text || !setting->positive
-                                           : g_strv_contains((const char *[]){"auto", "cuda", "cpu", NULL}, text);
+                                           : g_strv_contains((const char *[]){"auto", "cuda", "cpu", nullptr}, text);
         text_replace(value, text);
     } else {
         double number = parse_number(setting->kind, text);
@@ -99,23 +99,23 @@ void config_init(Config *config, bool private_daemon) {
     *config = (Config){.private_daemon = private_daemon,
                        .weights = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     for (const Setting *setting = config_settings; setting->key; setting++)
-        parse_value(setting, setting->initial, (char *)config + setting->offset, NULL);
+        parse_value(setting, setting->initial, (char *)config + setting->offset, nullptr);
     if (private_daemon)
         config->max_jobs = config->max_stored = config->keep_free = 0;
 }
 
 bool config_read(Config *config, const char *path, GError **error) {
-    g_autofree char *contents = NULL;
+    g_autofree char *contents = nullptr;
     size_t size;
     if (!g_file_get_contents(path, &contents, &size, error))
         return false;
     g_autoptr(GKeyFile) file = g_key_file_new();
     bool good = g_key_file_load_from_data(file, contents, size, G_KEY_FILE_NONE, error);
-    g_auto(GStrv) sections = g_key_file_get_groups(file, NULL);
+    g_auto(GStrv) sections = g_key_file_get_groups(file, nullptr);
     for (char **section = sections; good && *section; section++) {
-        g_auto(GStrv) keys = g_key_file_get_keys(file, *section, NULL, NULL);
+        g_auto(GStrv) keys = g_key_file_get_keys(file, *section, nullptr, nullptr);
         for (char **key = keys; good && *key; key++) {
-            g_autofree char *text = g_key_file_get_value(file, *section, *key, NULL);
+            g_autofree char *text = g_key_file_get_value(file, *section, *key, nullptr);
             good = config_set(config, *section, *key, g_strstrip(text), error);
         }
     }

@@ -7,16 +7,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    MAX_UNSENT_BYTES = 64 << 10,                   // of replies, before requests are left unread
-    MAX_BUFFERED_BYTES = FRAME_MAX_UNPACKED_BYTES, // of frames, requests and replies, over a user's connections
-    SMALL_BYTES = 16 << 10, // a connection that holds no more is not to blame for its user's total
-    SPARE_CONNECTIONS = 16, // past a user's limit, kept just long enough to be told so
-    LINGER_SECONDS = 2,
-    HALF_FRAME_SECONDS = 120, // for the rest of a frame, or the next Upload
-    STALL_SECONDS = 2,        // for a reader to take some results while the same user's other readers wait
-    SEND_BUFFER_BYTES = 1 << 20,
-};
+constexpr int MAX_UNSENT_BYTES = 64 << 10; // of replies, before requests are left unread
+// Of frames, requests and replies, over a user's connections.
+constexpr int MAX_BUFFERED_BYTES = FRAME_MAX_UNPACKED_BYTES;
+constexpr int SMALL_BYTES = 16 << 10; // a connection that holds no more is not to blame for its user's total
+constexpr int SPARE_CONNECTIONS = 16; // past a user's limit, kept just long enough to be told so
+constexpr int LINGER_SECONDS = 2;
+constexpr int HALF_FRAME_SECONDS = 120; // for the rest of a frame, or the next Upload
+constexpr int STALL_SECONDS = 2;        // for a reader to take some results while the same user's other readers wait
+constexpr int SEND_BUFFER_BYTES = 1 << 20;
 
 Connection *connection_hold(Connection *connection) {
     return g_rc_box_acquire(connection);
@@ -52,8 +51,7 @@ static void count_buffered(Connection *connection) {
     connection->buffered = buffered;
 }
 
-static void on_shut_down(uv_shutdown_t *request, int status) {
-    (void)status;
+static void on_shut_down(uv_shutdown_t *request, [[maybe_unused]] int status) {
     g_free(request);
 }
 
@@ -115,7 +113,7 @@ static bool check_order(const Connection *connection, const Nbody__Request *requ
                       "the client speaks protocol %u, but nbodyd " NBODY_VERSION
                       " speaks %d: use the nbody that came with it",
                       request->hello->protocol, PROTOCOL_VERSION);
-    if ((request->body_case == NBODY__REQUEST__BODY_UPLOAD) != (connection->submission != NULL))
+    if ((request->body_case == NBODY__REQUEST__BODY_UPLOAD) != (connection->submission != nullptr))
         return refuse(error, NBODY_ERROR_INPUT, "Uploads, and nothing else, must follow `proceed`");
     return true;
 }
@@ -151,7 +149,7 @@ static bool dispatch_one(Connection *connection, GError **error) {
 void connection_dispatch(Connection *connection) {
     if (connection->dispatching || !is_open(connection))
         return;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     connection->dispatching = true;
     while (dispatch_one(connection, &error))
         continue;
@@ -199,7 +197,7 @@ static bool is_in_group(int fd, const struct ucred *peer, int64_t group) {
     if (group < 0 || peer->gid == group)
         return group >= 0;
     socklen_t size = 0;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) == 0 || errno != ERANGE)
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size) == 0 || errno != ERANGE)
         return false;
     g_autofree gid_t *groups = g_malloc(size);
     if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) != 0)

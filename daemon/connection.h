@@ -33,7 +33,7 @@ typedef struct {
                     .body_case = NBODY__REPLY__BODY_##FIELD,                                                           \
                     .field = (value)})
 
-// Accepts a connection from `listener`, or takes standard input if that is NULL.
+// Accepts a connection from `listener`, or takes standard input if that is null.
 void connection_open(Service *service, uv_stream_t *listener);
 
 // Closes connections that have stalled in a way that costs others.

@@ -16,7 +16,7 @@ static const char *const schema[] = {
     "CREATE TABLE settings (name BLOB PRIMARY KEY, value INT) WITHOUT ROWID",
     ("PRAGMA user_version = " G_STRINGIFY(DATABASE_VERSION)),
 };
-enum { STATE_STAGED = 9 };
+constexpr int STATE_STAGED = 9;
 
 JobRow job_row_pack(const Nbody__StoredJob *stored) {
     const Nbody__JobInfo *info = stored->info;
@@ -123,7 +123,7 @@ void database_update_inlined(Store *store, uint64_t id, GBytes *spool, GBytes *c
 uint64_t database_remove_job(Store *store, uint64_t id, uint64_t submission) {
     store_execute(store, "DELETE FROM jobs WHERE id = ?", "u", id);
     store_execute(store, "DELETE FROM bodies WHERE id = ?", "u", id);
-    database_update_inlined(store, id, NULL, NULL);
+    database_update_inlined(store, id, nullptr, nullptr);
     uint64_t end = submission + submission_count(store, submission);
     if (single_number(store, store_query(store, "SELECT 1 FROM jobs WHERE id >= ? AND id < ?", "uu", submission, end)))
         return 0;
@@ -134,9 +134,9 @@ uint64_t database_remove_job(Store *store, uint64_t id, uint64_t submission) {
 
 static Nbody__StoredJob *next_job(Store *store, sqlite3_stmt *query) {
     if (!store_next_row(store, query))
-        return NULL;
+        return nullptr;
     const uint8_t *record = sqlite3_column_blob(query, 0);
-    Nbody__StoredJob *stored = nbody__stored_job__unpack(NULL, sqlite3_column_bytes(query, 0), record);
+    Nbody__StoredJob *stored = nbody__stored_job__unpack(nullptr, sqlite3_column_bytes(query, 0), record);
     if (!stored)
         store_fail(store, "the record of a job is damaged");
     return stored;

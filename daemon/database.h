@@ -13,7 +13,7 @@ typedef struct {
     GBytes *record; // a StoredJob
 } JobRow;
 
-// What is too large to be read with every listing. Any of them may be NULL.
+// What is too large to be read with every listing. Any of them may be null.
 typedef struct {
     GBytes *job;
     GBytes *spool;
@@ -68,7 +68,7 @@ void database_update_inlined(Store *store, uint64_t id, GBytes *spool, GBytes *c
 // Returns the bytes of uploaded rows that no job needs any more.
 uint64_t database_remove_job(Store *store, uint64_t id, uint64_t submission);
 
-// NULL if there is no such job.
+// Null if there is no such job.
 Nbody__StoredJob *database_job(Store *store, uint64_t id);
 void database_bodies(Store *store, uint64_t id, JobBodies *bodies);
 

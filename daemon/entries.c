@@ -83,10 +83,10 @@ void entries_find(Service *service, const uint64_t *ids, size_t count, EntriesFo
     bool all_found = true;
     for (size_t i = 0; i < count; i++) {
         search->entries[i] = entry_hold(entry_find(service, ids[i]));
-        all_found &= search->entries[i] != NULL;
+        all_found &= search->entries[i] != nullptr;
     }
     if (all_found)
-        finish_search(search, NULL);
+        finish_search(search, nullptr);
     else
         store_post(service->store, STORE_TRY, read_missing, finish_search, search);
 }
@@ -139,7 +139,7 @@ void entry_changed(Entry *entry) {
 void entries_all_changed(Service *service) {
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, service->entries);
-    for (void *entry; g_hash_table_iter_next(&iterator, NULL, &entry);)
+    for (void *entry; g_hash_table_iter_next(&iterator, nullptr, &entry);)
         entry_changed(entry);
 }
 

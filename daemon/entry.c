@@ -8,8 +8,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-static const double first_retry_seconds = 0.5;
-static const double longest_retry_seconds = 30;
+constexpr double FIRST_RETRY_SECONDS = 0.5;
+constexpr double LONGEST_RETRY_SECONDS = 30;
 
 const char *state_name(JobState state) {
     static const char *const names[STATE_COUNT] = {"queued", "running", "paused", "done", "failed", "cancelled"};
@@ -60,7 +60,7 @@ void entry_settle(Entry *entry) {
     if (state_has_ended(entry->goal) && entry->info->has_started && !entry->service->disk_full)
         g_queue_push_tail(&entry->service->to_close, entry);
     else if (entry->goal != entry->info->state)
-        entry_commit(entry, entry->goal, NULL);
+        entry_commit(entry, entry->goal, nullptr);
     else if (entry->goal == STATE(QUEUED) && !entry->parent)
         g_tree_insert(entry->user->runnable, GSIZE_TO_POINTER(entry->info->id), entry);
     entry_changed(entry);
@@ -75,7 +75,7 @@ void entry_set_goal(Entry *entry, JobState goal, const char *reason) {
 static void leave_parent(Entry *entry) {
     if (entry->parent)
         entry_unlisten(entry->parent, &entry->on_parent);
-    entry->parent = NULL;
+    entry->parent = nullptr;
 }
 
 static void on_parent_change(void *context) {
@@ -135,8 +135,7 @@ static void finish_commit(Entry *entry, JobState state, GBytes *spool) {
     entry_settle(entry);
 }
 
-static void finish_saving(void *context, const char *failure) {
-    (void)failure;
+static void finish_saving(void *context, const char *) {
     Saving *saving = context;
     if (saving->is_commit)
         finish_commit(saving->entry, saving->row.state, saving->bodies.spool);
@@ -157,7 +156,7 @@ static void post_saving(Entry *entry, JobState state, JobBodies bodies, bool is_
 
 void entry_save(Entry *entry) {
     JobState state = entry->committing ? entry->committing_to : resting_state(entry);
-    post_saving(entry, state, (JobBodies){0}, false);
+    post_saving(entry, state, (JobBodies){}, false);
 }
 
 void entry_commit(Entry *entry, JobState state, JobBodies *bodies) {
@@ -169,9 +168,9 @@ void entry_commit(Entry *entry, JobState state, JobBodies *bodies) {
     entry->info->ended = entry->info->has_ended ? seconds_since_1970() : 0;
     if (entry->info->has_ended)
         leave_parent(entry);
-    post_saving(entry, state, bodies ? *bodies : (JobBodies){0}, true);
+    post_saving(entry, state, bodies ? *bodies : (JobBodies){}, true);
     if (bodies)
-        *bodies = (JobBodies){0};
+        *bodies = (JobBodies){};
 }
 
 typedef struct {
@@ -197,8 +196,7 @@ static void remove_record(Store *store, void *context) {
         unlink(rows.text);
 }
 
-static void finish_removal(void *context, const char *failure) {
-    (void)failure;
+static void finish_removal(void *context, const char *) {
     Removal *removal = context;
     Entry *entry = removal->entry;
     entry->committing = false;
@@ -210,8 +208,7 @@ static void finish_removal(void *context, const char *failure) {
     g_free(removal);
 }
 
-static void on_files_removed(uv_work_t *request, int status) {
-    (void)status;
+static void on_files_removed(uv_work_t *request, [[maybe_unused]] int status) {
     store_post(((Removal *)request)->entry->service->store, STORE_INSIST, remove_record, finish_removal, request);
 }
 
@@ -224,7 +221,7 @@ void entry_remove(Entry *entry) {
 }
 
 void entry_delay(Entry *entry, const char *trouble) {
-    entry->retry_delay = CLAMP(2 * entry->retry_delay, first_retry_seconds, longest_retry_seconds);
+    entry->retry_delay = CLAMP(2 * entry->retry_delay, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS);
     entry->retry_at = seconds_monotonic() + entry->retry_delay;
     entry->trouble = g_strdup_printf("%s; it carries on when there is room", trouble);
     g_queue_push_tail(&entry->service->delayed, entry);

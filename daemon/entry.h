@@ -53,7 +53,7 @@ Entry *entry_find(Service *service, uint64_t id);
 Entry *entry_hold(Entry *entry);
 void entry_release(Entry *entry);
 
-// Finds entries in memory or in the database. `entries` has NULL for an id that is no job, and is valid during the
+// Finds entries in memory or in the database. `entries` has null for an id that is no job, and is valid during the
 // call.
 typedef void (*EntriesFound)(void *context, Entry **entries, const char *failure);
 void entries_find(Service *service, const uint64_t *ids, size_t count, EntriesFound on_found, void *context);
@@ -79,7 +79,7 @@ void entry_set_result_bytes(Entry *entry, uint64_t bytes);
 // Stores the job as it is.
 void entry_save(Entry *entry);
 
-// Stores the job in a new state, with those of `bodies` that are set, which it takes. `bodies` may be NULL.
+// Stores the job in a new state, with those of `bodies` that are set, which it takes. `bodies` may be null.
 void entry_commit(Entry *entry, JobState state, JobBodies *bodies);
 
 // Deletes a job that has ended, and its files.

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { WRITEBACK_BYTES = 8 << 20 };
+constexpr int WRITEBACK_BYTES = 8 << 20;
 
 Path path_of_job(uint64_t id, JobFile file) {
     static const char *const endings[FILE_KINDS] = {"spool", "checkpoint", "previous", "partial"};
@@ -35,8 +35,7 @@ int file_open_to_write(const char *path, GError **error) {
     return fd;
 }
 
-static void write_back(void *descriptor, void *unused) {
-    (void)unused;
+static void write_back(void *descriptor, void *) {
     int fd = GPOINTER_TO_INT(descriptor);
     sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     close(fd);
@@ -47,10 +46,10 @@ static void write_back(void *descriptor, void *unused) {
 static void start_writeback(int fd) {
     static GThreadPool *thread;
     if (g_once_init_enter(&thread))
-        g_once_init_leave(&thread, g_thread_pool_new(write_back, NULL, 1, false, NULL));
+        g_once_init_leave(&thread, g_thread_pool_new(write_back, nullptr, 1, false, nullptr));
     int copy = g_thread_pool_unprocessed(thread) == 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 1) : -1;
     if (copy > 0)
-        g_thread_pool_push(thread, GINT_TO_POINTER(copy), NULL);
+        g_thread_pool_push(thread, GINT_TO_POINTER(copy), nullptr);
 }
 
 bool file_write_at(int fd, const char *path, const void *bytes, size_t size, uint64_t offset, GError **error) {

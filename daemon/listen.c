@@ -69,14 +69,14 @@ static void on_connection(uv_stream_t *listener, int status) {
 
 bool service_listen(Service *service, GError **error) {
     if (service->config.private_daemon) {
-        if (sd_is_socket_unix(STDIN_FILENO, SOCK_STREAM, 0, NULL, 0) <= 0)
+        if (sd_is_socket_unix(STDIN_FILENO, SOCK_STREAM, 0, nullptr, 0) <= 0)
             return refuse(error, NBODY_ERROR_INPUT, "--private needs a connected Unix socket as standard input");
-        connection_open(service, NULL);
+        connection_open(service, nullptr);
         return true;
     }
     int fd = SD_LISTEN_FDS_START;
     if (sd_listen_fds(true) > 0) {
-        if (sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0)
+        if (sd_is_socket_unix(fd, SOCK_STREAM, 1, nullptr, 0) <= 0)
             return refuse(error, NBODY_ERROR_INPUT, "systemd must pass a listening Unix stream socket");
     } else {
         fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -98,5 +98,5 @@ void service_stop_listening(Service *service) {
     if (service->owns_socket)
         unlink(service->config.socket);
     if (service->listener.data)
-        uv_close((uv_handle_t *)&service->listener, NULL);
+        uv_close((uv_handle_t *)&service->listener, nullptr);
 }

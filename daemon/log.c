@@ -21,7 +21,7 @@ void log_line(int priority, const char *format, ...) {
 
     char prefix[32] = "nbodyd: ";
     struct tm calendar;
-    time_t now = time(NULL);
+    time_t now = time(nullptr);
     if (g_log_writer_is_journald(fileno(stderr)))
         g_snprintf(prefix, sizeof prefix, "<%d>", priority);
     else if (least_priority >= LOG_INFO)

@@ -18,13 +18,13 @@ static bool read_options(Config *config, int argc, char **argv, GError **error) 
         {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &values[1], "Keep the queue and the results in DIR", "DIR"},
         {"backend", 0, 0, G_OPTION_ARG_FILENAME, &values[2], "Run jobs on this kind of device", "auto|cuda|cpu"},
         {"time-slice", 0, 0, G_OPTION_ARG_FILENAME, &values[3], "Give users turns of this length", "SECONDS"},
-        {"private", 0, 0, G_OPTION_ARG_NONE, &private_daemon, "Serve one client, on standard input", NULL},
-        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL},
-        {0},
+        {"private", 0, 0, G_OPTION_ARG_NONE, &private_daemon, "Serve one client, on standard input", nullptr},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Print the version", nullptr},
+        {},
     };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(nullptr);
     g_option_context_set_summary(context, "Queues N-body simulations and runs them on this machine's devices.");
-    g_option_context_add_main_entries(context, options, NULL);
+    g_option_context_add_main_entries(context, options, nullptr);
     if (!g_option_context_parse(context, &argc, &argv, error))
         return false;
     if (argc > 1)
@@ -44,7 +44,7 @@ static bool read_options(Config *config, int argc, char **argv, GError **error) 
 
 int main(int argc, char **argv) {
     static Service service;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (!read_options(&service.config, argc, argv, &error)) {
         (void)fprintf(stderr, "nbodyd: %s\n", error->message);
         return 2;

@@ -10,19 +10,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    RESERVE_BYTES = 16 << 20,
-    LOCK_POLL_MICROSECONDS = 10000,
-    EXIT_SECONDS = 1,      // for a daemon that has just been killed to be gone
-    HANDOVER_SECONDS = 10, // for a private daemon whose client has died to write its checkpoint
-    WORKER_EXIT_SECONDS = 60,
-};
+constexpr int RESERVE_BYTES = 16 << 20;
+constexpr int LOCK_POLL_MICROSECONDS = 10000;
+constexpr int EXIT_SECONDS = 1;      // for a daemon that has just been killed to be gone
+constexpr int HANDOVER_SECONDS = 10; // for a private daemon whose client has died to write its checkpoint
+constexpr int WORKER_EXIT_SECONDS = 60;
 
 #define DAEMON_LOCK "daemon.lock"
 
 // A disk that is mounted for the purpose counts as empty.
 static bool holds_other_files(void) {
-    g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
+    g_autoptr(GDir) folder = g_dir_open(".", 0, nullptr);
     bool found = false;
     for (const char *name; folder && !found && (name = g_dir_read_name(folder));)
         found = !g_str_equal(name, "lost+found");
@@ -61,9 +59,9 @@ static int take_lock(const char *folder, const char *name, double patience, cons
 }
 
 static void remove_unclaimed_rows(Store *store) {
-    g_autoptr(GDir) folder = g_dir_open(FOLDER_ROWS, 0, NULL);
+    g_autoptr(GDir) folder = g_dir_open(FOLDER_ROWS, 0, nullptr);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        uint64_t submission = g_ascii_strtoull(name, NULL, 10);
+        uint64_t submission = g_ascii_strtoull(name, nullptr, 10);
         Path path = path_of_rows(submission);
         if (!database_has_submission(store, submission) && !store_has_failed(store))
             unlink(path.text);
@@ -73,9 +71,9 @@ static void remove_unclaimed_rows(Store *store) {
 // New jobs would take the ids of files that the database has never heard of, and carry on from their checkpoints.
 static void check_job_files(Store *store) {
     uint64_t last_id = database_last_id(store);
-    g_autoptr(GDir) folder = g_dir_open(FOLDER_JOBS, 0, NULL);
+    g_autoptr(GDir) folder = g_dir_open(FOLDER_JOBS, 0, nullptr);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        uint64_t id = g_ascii_strtoull(name, NULL, 10);
+        uint64_t id = g_ascii_strtoull(name, nullptr, 10);
         if (id <= last_id)
             continue;
         g_autofree char *message =
@@ -86,8 +84,7 @@ static void check_job_files(Store *store) {
     }
 }
 
-static void prepare(Store *store, void *unused) {
-    (void)unused;
+static void prepare(Store *store, void *) {
     database_prepare(store);
     check_job_files(store);
     remove_unclaimed_rows(store);
@@ -116,7 +113,7 @@ static void read_users(Store *store, Service *service) {
 typedef struct {
     Service *service;
     GPtrArray *active;  // entries, newest first
-    GPtrArray *parents; // for each, the entry that it waits for, or NULL
+    GPtrArray *parents; // for each, the entry that it waits for, or null
 } Recovery;
 
 static void read_state(Store *store, void *context) {
@@ -133,16 +130,16 @@ static void read_state(Store *store, void *context) {
     database_list(store, &list, 0, SIZE_MAX, jobs);
     for (size_t i = 0; i < jobs->len; i++) {
         Nbody__StoredJob *stored = jobs->pdata[i];
-        Nbody__StoredJob *parent = stored->blocked ? database_job(store, stored->info->after) : NULL;
+        Nbody__StoredJob *parent = stored->blocked ? database_job(store, stored->info->after) : nullptr;
         g_ptr_array_add(recovery->active, entry_adopt(service, stored));
-        g_ptr_array_add(recovery->parents, parent ? entry_adopt(service, parent) : NULL);
+        g_ptr_array_add(recovery->parents, parent ? entry_adopt(service, parent) : nullptr);
     }
 }
 
 bool service_recover(Service *service, GError **error) {
     const Config *config = &service->config;
     // The socket's path is the only one that is used after the working directory has changed.
-    g_autofree char *socket = g_canonicalize_filename(config->socket, NULL);
+    g_autofree char *socket = g_canonicalize_filename(config->socket, nullptr);
     text_replace(&service->config.socket, socket);
     const char *folder = config->state_dir;
     double patience = config->private_daemon ? HANDOVER_SECONDS : EXIT_SECONDS;
@@ -158,7 +155,7 @@ bool service_recover(Service *service, GError **error) {
     g_autoptr(GPtrArray) active = g_ptr_array_new_with_free_func((GDestroyNotify)entry_release);
     g_autoptr(GPtrArray) parents = g_ptr_array_new_with_free_func((GDestroyNotify)entry_release);
     service->store = store_open(&service->loop, config->private_daemon ? 0 : RESERVE_BYTES, error);
-    if (!service->store || !store_run_now(service->store, prepare, NULL, error) ||
+    if (!service->store || !store_run_now(service->store, prepare, nullptr, error) ||
         !store_run_now(service->store, read_state, &(Recovery){service, active, parents}, error) ||
         !folder_sync(".", error))
         return false;

@@ -2,7 +2,7 @@
 #include "daemon/supervisor.h"
 
 // Small jobs end faster than a slow disk commits them, and their results wait in memory meanwhile.
-enum { MAX_COMMITTING = 128 };
+constexpr int MAX_COMMITTING = 128;
 
 void scheduler_charge(Service *service) {
     double now = seconds_monotonic();
@@ -32,7 +32,7 @@ static Entry *first_job(const User *user) {
 
 // The user with the best claim, and how many jobs could run.
 static User *next_user(const Service *service, size_t *waiting) {
-    User *best = NULL;
+    User *best = nullptr;
     *waiting = 0;
     for (size_t i = 0; i < service->users->len; i++) {
         User *user = service->users->pdata[i];
@@ -76,7 +76,7 @@ static void close_parked_jobs(Service *service) {
     else if (may_spawn(closer))
         worker_spawn(closer);
     else if (closer->phase == WORKER_ABSENT)
-        entry_commit(entry, entry->goal, NULL);
+        entry_commit(entry, entry->goal, nullptr);
 }
 
 // Returns how many jobs are left waiting with no device on its way to them.
@@ -111,7 +111,7 @@ static void preempt(Service *service) {
     size_t waiting;
     User *user = next_user(service, &waiting);
     bool fresh = !first_job(user)->info->has_started;
-    Worker *victim = NULL;
+    Worker *victim = nullptr;
     for (size_t i = 0; i < service->workers->len; i++) {
         Worker *worker = service->workers->pdata[i];
         if (!worker->entry || worker->started_at == 0)

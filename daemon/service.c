@@ -9,7 +9,8 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-enum { TICK_MILLISECONDS = 250, USAGE_SAVE_SECONDS = 10 };
+constexpr int TICK_MILLISECONDS = 250;
+constexpr int USAGE_SAVE_SECONDS = 10;
 
 static void on_wake(uv_idle_t *wake) {
     Service *service = wake->data;
@@ -36,7 +37,7 @@ void service_check_disk(Service *service) {
         log_line(LOG_WARNING, "the disk of %s is full: jobs are paused until there is room", service->config.state_dir);
     } else {
         log_line(LOG_NOTICE, "the disk has room again");
-        store_post(service->store, STORE_TRY, store_refill_reserve, NULL, NULL);
+        store_post(service->store, STORE_TRY, store_refill_reserve, nullptr, nullptr);
     }
     entries_all_changed(service);
 }
@@ -80,7 +81,7 @@ static void report_failure(Service *service, const char *message) {
     error.code = NBODY__ERROR__CODE__FAILED;
     error.message = (char *)message;
     Nbody__Reply reply = REPLY(ERROR, error, &error);
-    if (!service->config.private_daemon || service->serving || !frame_send(STDIN_FILENO, &reply.base, NULL))
+    if (!service->config.private_daemon || service->serving || !frame_send(STDIN_FILENO, &reply.base, nullptr))
         log_line(LOG_ERR, "%s", message);
 }
 
@@ -90,7 +91,7 @@ void service_fail(Service *service, const char *message) {
 }
 
 void service_serve(Service *service) {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (service->stopping)
         return;
     if (!service_listen(service, &error)) {
@@ -103,14 +104,13 @@ void service_serve(Service *service) {
     service_wake(service);
 }
 
-static void on_signal(uv_signal_t *handle, int signal_number) {
-    (void)signal_number;
+static void on_signal(uv_signal_t *handle, [[maybe_unused]] int signal_number) {
     service_stop(handle->data);
 }
 
 static bool find_admin_group(Service *service, GError **error) {
     const char *name = service->config.admin_group;
-    const struct group *group = *name ? getgrnam(name) : NULL;
+    const struct group *group = *name ? getgrnam(name) : nullptr;
     service->admin_gid = group ? (int64_t)group->gr_gid : -1;
     return group || !*name || refuse(error, NBODY_ERROR_INPUT, "admin_group: there is no group '%s'", name);
 }
@@ -131,7 +131,7 @@ static void start_handles(Service *service) {
 }
 
 bool service_start(Service *service) {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     service->started_at = service->charged_at = service->usage_saved_at = seconds_monotonic();
     service->users = g_ptr_array_new();
     service->entries = g_hash_table_new(g_int64_hash, g_int64_equal);

@@ -3,17 +3,17 @@
 #include <math.h>
 
 // A turn lasts this many times the cost of ending it, so that switching takes under 5% of a device's time.
-static const double turn_per_switch = 25;
+constexpr double TURN_PER_SWITCH = 25;
 
 // A job that has never run may well be a short one, so it waits only this many seconds of another's turn.
-static const double short_turn = 0.25;
+constexpr double SHORT_TURN = 0.25;
 
 // Credit grows at this rate, up to one slice. It pays for the switches that it causes too, so a user who keeps coming
 // and going takes no more than this part of a device from the others.
-static const double credit_rate = 0.04;
+constexpr double CREDIT_RATE = 0.04;
 
 static double shortest_turn(Policy policy) {
-    return fmin(short_turn, policy.time_slice);
+    return fmin(SHORT_TURN, policy.time_slice);
 }
 
 Share share_new(double weight, Policy policy) {
@@ -22,7 +22,7 @@ Share share_new(double weight, Policy policy) {
 
 void share_advance(Share *share, double seconds, unsigned devices, Policy policy) {
     share->usage = share->usage * exp2(-seconds / policy.half_life) + devices * seconds;
-    share->credit = fmin(share->credit + credit_rate * seconds, policy.time_slice);
+    share->credit = fmin(share->credit + CREDIT_RATE * seconds, policy.time_slice);
     if (share->arrived_at > 0 && devices > 0) {
         share->credit -= devices * seconds;
         share->head_start -= devices * seconds;
@@ -54,7 +54,7 @@ bool share_preempts(const Share *waiter, bool fresh, const Share *holder, Tenure
     if (tenure.on_credit)
         return true;
     double turn = fresh ? shortest_turn(policy) : policy.time_slice;
-    return tenure.held >= fmax(turn, turn_per_switch * tenure.switch_cost);
+    return tenure.held >= fmax(turn, TURN_PER_SWITCH * tenure.switch_cost);
 }
 
 void share_pay_for_switch(Share *waiter, Share *holder, Tenure tenure) {

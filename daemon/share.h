@@ -4,8 +4,6 @@
 // up today's short one, a user who comes with work goes first for as long as a small credit lasts.
 #pragma once
 
-#include <stdbool.h>
-
 typedef struct {
     double time_slice;
     double half_life;

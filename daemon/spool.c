@@ -5,7 +5,9 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { SPOOL_VERSION = 1, READ_BYTES = 256 << 10, READ_RECORDS = 4096 };
+constexpr int SPOOL_VERSION = 1;
+constexpr int READ_BYTES = 256 << 10;
+constexpr int READ_RECORDS = 4096;
 
 typedef struct {
     uint16_t version;
@@ -43,7 +45,7 @@ static bool await_flush(SpoolWriter *writer, GError **error) {
 }
 
 void spool_writer_close(SpoolWriter *writer) {
-    await_flush(writer, NULL);
+    await_flush(writer, nullptr);
     if (writer->buffer && writer->fd >= 0)
         close(writer->fd);
     g_clear_pointer(&writer->buffer, g_byte_array_unref);
@@ -83,8 +85,7 @@ bool spool_cut(SpoolWriter *writer, uint64_t length, GError **error) {
            file_fail(error, "truncate", writer->path.text);
 }
 
-static void write_outgoing(void *context, void *unused) {
-    (void)unused;
+static void write_outgoing(void *context, void *) {
     SpoolWriter *writer = context;
     const GByteArray *bytes = writer->outgoing;
     file_write_at(writer->fd, writer->path.text, bytes->data, bytes->len, writer->written - bytes->len,
@@ -105,15 +106,15 @@ static bool swap_buffers(SpoolWriter *writer, GError **error) {
 bool spool_start_flush(SpoolWriter *writer, GError **error) {
     if (!swap_buffers(writer, error))
         return false;
-    writer->thread = g_thread_pool_new(write_outgoing, NULL, 1, false, NULL);
-    g_thread_pool_push(writer->thread, writer, NULL);
+    writer->thread = g_thread_pool_new(write_outgoing, nullptr, 1, false, nullptr);
+    g_thread_pool_push(writer->thread, writer, nullptr);
     return true;
 }
 
 bool spool_flush(SpoolWriter *writer, GError **error) {
     if (!swap_buffers(writer, error))
         return false;
-    write_outgoing(writer, NULL);
+    write_outgoing(writer, nullptr);
     return await_flush(writer, error);
 }
 
@@ -132,7 +133,7 @@ static bool source_read(Source source, void *bytes, size_t size, uint64_t offset
     const void *region = g_bytes_get_region(source.inlined, 1, offset, size);
     if (region)
         memcpy(bytes, region, size);
-    return region != NULL;
+    return region != nullptr;
 }
 
 static bool is_news(const SpoolCursor *cursor, const Header *header) {

@@ -4,7 +4,7 @@
 
 #include "daemon/files.h"
 
-enum { SPOOL_MAX_KINDS = 32 };
+constexpr int SPOOL_MAX_KINDS = 32;
 
 // Appends to a buffer, and creates the file only when that is flushed.
 typedef struct {
@@ -51,5 +51,5 @@ typedef enum {
 } SpoolStatus;
 
 // Adds the frames of the next few records that the cursors do not cover to `frames`, from the job's file or, if it is
-// not NULL, from `inlined`. It blocks.
+// not null, from `inlined`. It blocks.
 SpoolStatus spool_read(SpoolReader *reader, uint64_t id, GBytes *inlined, uint64_t limit, GByteArray *frames);

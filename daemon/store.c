@@ -10,8 +10,9 @@
 
 #define DATABASE_PATH "queue.db"
 #define RESERVE_PATH "reserve"
-enum { LOG_BYTES = 4 << 20 }; // at which SQLite starts its log again
-enum { RESERVE_STEP_BYTES = 1 << 20, RETRY_MICROSECONDS = 250000 };
+constexpr int LOG_BYTES = 4 << 20; // at which SQLite starts its log again
+constexpr int RESERVE_STEP_BYTES = 1 << 20;
+constexpr int RETRY_MICROSECONDS = 250000;
 
 typedef struct {
     StorePolicy policy;
@@ -46,7 +47,7 @@ void store_fail(Store *store, const char *message) {
 }
 
 bool store_has_failed(const Store *store) {
-    return store->failure != NULL;
+    return store->failure != nullptr;
 }
 
 static void note_error(Store *store) {
@@ -57,11 +58,11 @@ static void note_error(Store *store) {
 
 sqlite3_stmt *store_query(Store *store, const char *sql, const char *types, ...) {
     if (store->failure)
-        return NULL;
+        return nullptr;
     sqlite3_stmt *query = g_hash_table_lookup(store->statements, sql);
-    if (!query && sqlite3_prepare_v2(store->database, sql, -1, &query, NULL) != SQLITE_OK) {
+    if (!query && sqlite3_prepare_v2(store->database, sql, -1, &query, nullptr) != SQLITE_OK) {
         note_error(store);
-        return NULL;
+        return nullptr;
     }
     g_hash_table_insert(store->statements, (void *)sql, query);
     sqlite3_reset(query);
@@ -74,7 +75,7 @@ sqlite3_stmt *store_query(Store *store, const char *sql, const char *types, ...)
             sqlite3_bind_double(query, i + 1, va_arg(arguments, double));
         } else {
             GBytes *bytes = va_arg(arguments, GBytes *);
-            ProtobufCBinaryData blob = bytes ? bytes_as_field(bytes) : (ProtobufCBinaryData){0};
+            ProtobufCBinaryData blob = bytes ? bytes_as_field(bytes) : (ProtobufCBinaryData){};
             sqlite3_bind_blob64(query, i + 1, blob.data, blob.len, SQLITE_STATIC);
         }
     }
@@ -94,8 +95,7 @@ GBytes *store_column_bytes(sqlite3_stmt *query, int column) {
     return g_bytes_new(blob, sqlite3_column_bytes(query, column));
 }
 
-void store_refill_reserve(Store *store, void *unused) {
-    (void)unused;
+void store_refill_reserve(Store *store, void *) {
     for (uint64_t size = file_size(RESERVE_PATH); size < store->reserve_bytes; size += RESERVE_STEP_BYTES)
         if (posix_fallocate(store->reserve, size, RESERVE_STEP_BYTES) != 0)
             break;
@@ -119,11 +119,11 @@ static bool transact(Store *store, const GList *first, size_t count) {
                 operation->work(store, operation->context);
         }
         // A query that was left before its last row would keep the log from being recycled.
-        for (sqlite3_stmt *query = NULL; (query = sqlite3_next_stmt(store->database, query));)
+        for (sqlite3_stmt *query = nullptr; (query = sqlite3_next_stmt(store->database, query));)
             sqlite3_reset(query);
         store_execute(store, "COMMIT", "");
         if (!sqlite3_get_autocommit(store->database))
-            sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+            sqlite3_exec(store->database, "ROLLBACK", nullptr, nullptr, nullptr);
     } while (store->out_of_room && spend_reserve(store));
     return !store->failure;
 }
@@ -144,7 +144,7 @@ static void run_singly(Store *store, GQueue *group) {
             was_stuck = true;
             g_queue_push_tail(&store->refused, operation);
         } else {
-            operation->failure = done ? NULL : g_strdup(store->failure);
+            operation->failure = done ? nullptr : g_strdup(store->failure);
             g_async_queue_push(store->finished, operation);
         }
     }
@@ -158,20 +158,19 @@ static void *run_thread(void *context) {
                                                          : g_async_queue_pop(store->posted);
         for (; operation && operation != &store->last; operation = g_async_queue_try_pop(store->posted))
             g_queue_push_tail(&group, operation);
-        last = operation != NULL;
+        last = operation != nullptr;
         if (store->refused.length > 0 || !transact(store, group.head, group.length))
             run_singly(store, &group);
         while (group.length > 0)
             g_async_queue_push(store->finished, g_queue_pop_head(&group));
         eventfd_write(store->wake, 1);
     }
-    return NULL;
+    return nullptr;
 }
 
-static void on_finished(uv_poll_t *woken, int status, int events) {
-    (void)status, (void)events;
+static void on_finished(uv_poll_t *woken, [[maybe_unused]] int status, [[maybe_unused]] int events) {
     Store *store = woken->data;
-    eventfd_read(store->wake, &(eventfd_t){0});
+    eventfd_read(store->wake, &(eventfd_t){});
     for (Operation *operation; (operation = g_async_queue_try_pop(store->finished));) {
         if (operation->done)
             operation->done(operation->context, operation->failure);
@@ -182,7 +181,7 @@ static void on_finished(uv_poll_t *woken, int status, int events) {
 
 void store_post(Store *store, StorePolicy policy, StoreWork work, StoreDone done, void *context) {
     Operation *operation = g_new(Operation, 1);
-    *operation = (Operation){policy, work, done, context, NULL};
+    *operation = (Operation){policy, work, done, context, nullptr};
     g_async_queue_push(store->posted, operation);
 }
 
@@ -197,10 +196,10 @@ static bool open_database(Store *store, GError **error) {
                                   "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
                                   "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST";
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    int result = sqlite3_open_v2(DATABASE_PATH, &store->database, flags, NULL);
+    int result = sqlite3_open_v2(DATABASE_PATH, &store->database, flags, nullptr);
     if (result == SQLITE_OK) {
         do
-            result = sqlite3_exec(store->database, pragmas, NULL, NULL, NULL);
+            result = sqlite3_exec(store->database, pragmas, nullptr, nullptr, nullptr);
         while ((result == SQLITE_FULL || result == SQLITE_IOERR) && spend_reserve(store));
     }
     return result == SQLITE_OK ||
@@ -215,10 +214,10 @@ void store_lengthen_log(void) {
     if (fd < 0)
         return;
     // Linux caches a file in pieces as large as the writes that made it, and each commit would walk a whole piece.
-    const char zeros[32 << 10] = {0};
-    while (size < LOG_BYTES && file_write_at(fd, path, zeros, sizeof zeros, size, NULL))
+    const char zeros[32 << 10] = {};
+    while (size < LOG_BYTES && file_write_at(fd, path, zeros, sizeof zeros, size, nullptr))
         size += sizeof zeros;
-    file_sync(fd, path, NULL);
+    file_sync(fd, path, nullptr);
     close(fd);
 }
 
@@ -226,20 +225,20 @@ Store *store_open(uv_loop_t *loop, uint64_t reserve_bytes, GError **error) {
     int wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake < 0) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED, "cannot start the database: %s", g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
     Store *store = g_new0(Store, 1);
     store->wake = wake;
     store->reserve_bytes = reserve_bytes;
-    store->reserve = reserve_bytes > 0 ? file_open_to_write(RESERVE_PATH, NULL) : -1;
+    store->reserve = reserve_bytes > 0 ? file_open_to_write(RESERVE_PATH, nullptr) : -1;
     if (!open_database(store, error)) {
         sqlite3_close(store->database);
         close(wake);
         g_free(store);
-        return NULL;
+        return nullptr;
     }
-    store_refill_reserve(store, NULL);
-    store->statements = g_hash_table_new(NULL, NULL);
+    store_refill_reserve(store, nullptr);
+    store->statements = g_hash_table_new(nullptr, nullptr);
     store->posted = g_async_queue_new();
     store->finished = g_async_queue_new();
     uv_poll_init(loop, &store->woken, store->wake);
@@ -252,7 +251,7 @@ Store *store_open(uv_loop_t *loop, uint64_t reserve_bytes, GError **error) {
 void store_close(Store *store) {
     g_async_queue_push(store->posted, &store->last);
     g_thread_join(store->thread);
-    for (sqlite3_stmt *query; (query = sqlite3_next_stmt(store->database, NULL));)
+    for (sqlite3_stmt *query; (query = sqlite3_next_stmt(store->database, nullptr));)
         sqlite3_finalize(query);
     sqlite3_close(store->database);
 }

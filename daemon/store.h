@@ -14,9 +14,9 @@ typedef enum {
     STORE_INSIST, // writes of what has already happened: tried again until the disk takes them
 } StorePolicy;
 
-// Runs on the store's thread, and again if its transaction is rolled back. May be NULL.
+// Runs on the store's thread, and again if its transaction is rolled back. May be null.
 typedef void (*StoreWork)(Store *store, void *context);
-// Runs on the loop, after the commit. `failure` is NULL if there was one. May be NULL.
+// Runs on the loop, after the commit. `failure` is null if there was one. May be null.
 typedef void (*StoreDone)(void *context, const char *failure);
 
 // `reserve_bytes` of the disk are set aside, and given to the database bit by bit when the disk is full.

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 // Loading, and waiting for the disk, give no heartbeat, so they may take this many times the hang timeout.
-static const double patience = 10;
-static const double restart_seconds = 5;
+constexpr double PATIENCE = 10;
+constexpr double RESTART_SECONDS = 5;
 
 // An admin or the kernel sends SIGKILL, and most often the job is not the reason.
-static const double blame_for_sigkill = 0.2;
+constexpr double BLAME_FOR_SIGKILL = 0.2;
 
 static Worker *worker_new(Service *service, const char *backend, unsigned index) {
     Worker *worker = g_new(Worker, 1);
@@ -55,7 +55,7 @@ static void take_first_report(Worker *worker, const Nbody__Report *report) {
     if (!worker->device && worker != service->closer)
         log_line(LOG_INFO, "device %s:%u is %s", worker->backend, worker->index, report->device);
     text_replace(&worker->device, report->device);
-    text_replace(&worker->error, NULL);
+    text_replace(&worker->error, nullptr);
     worker->memory = report->memory;
     worker->opened = true;
     if (worker->phase == WORKER_STARTING)
@@ -66,7 +66,7 @@ static void take_first_report(Worker *worker, const Nbody__Report *report) {
 
 static void on_reports(void *context) {
     Worker *worker = context;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     for (Nbody__Report *report; (report = channel_next(&worker->channel, &nbody__report__descriptor, &error));) {
         worker->silence = 0;
         worker->patient = report->patient;
@@ -89,8 +89,8 @@ static void on_reports(void *context) {
 static void note_failed_start(Worker *worker) {
     Service *service = worker->service;
     text_replace(&worker->error, worker->cause);
-    worker->retry_at = seconds_monotonic() + restart_seconds;
-    bool was_killed = worker->blame == blame_for_sigkill;
+    worker->retry_at = seconds_monotonic() + RESTART_SECONDS;
+    bool was_killed = worker->blame == BLAME_FOR_SIGKILL;
     if (was_killed)
         worker->retry_at = 0;
     if (worker == service->closer || (service->serving && (was_killed || !service->config.private_daemon)))
@@ -137,7 +137,7 @@ static void on_exit_status(uv_process_t *process, int64_t status, int signal_num
     g_autofree char *cause = signal_number ? g_strdup_printf("the worker died: %s", strsignal(signal_number))
                                            : g_strdup_printf("the worker exited with status %d", (int)status);
     if (signal_number || status > 1)
-        set_cause(worker, cause, signal_number == SIGKILL ? blame_for_sigkill : 1);
+        set_cause(worker, cause, signal_number == SIGKILL ? BLAME_FOR_SIGKILL : 1);
     worker->phase = WORKER_LEAVING;
     uv_close((uv_handle_t *)process, on_process_closed);
 }
@@ -166,13 +166,14 @@ void worker_spawn(Worker *worker) {
     uv_stdio_container_t descriptors[] = {
         [WORKER_CHANNEL_FD] = {UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE,
                                {.stream = (uv_stream_t *)&worker->channel.pipe}},
-        [STDOUT_FILENO] = {UV_IGNORE, {0}},
+        [STDOUT_FILENO] = {UV_IGNORE, {}},
         [STDERR_FILENO] = {UV_INHERIT_FD, {.fd = STDERR_FILENO}},
         [WORKER_LOCK_FD] = {UV_INHERIT_FD, {.fd = service->worker_lock}},
     };
     uv_process_options_t options = {.exit_cb = on_exit_status,
                                     .file = service->worker_program,
-                                    .args = (char *[]){service->worker_program, worker->backend, index, threads, NULL},
+                                    .args =
+                                        (char *[]){service->worker_program, worker->backend, index, threads, nullptr},
                                     .stdio_count = G_N_ELEMENTS(descriptors),
                                     .stdio = descriptors};
     int status = uv_spawn(&service->loop, &worker->process, &options);
@@ -199,9 +200,9 @@ void worker_dismiss(Worker *worker) {
 
 // It is beside the daemon in a build folder, and under libexec once installed.
 static char *find_worker_program(void) {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *self = g_file_read_link("/proc/self/exe", nullptr);
     g_autofree char *folder = g_path_get_dirname(self ? self : "");
-    g_autofree char *beside = g_build_filename(folder, "nbody-worker", NULL);
+    g_autofree char *beside = g_build_filename(folder, "nbody-worker", nullptr);
     if (g_file_test(beside, G_FILE_TEST_EXISTS))
         return g_steal_pointer(&beside);
     return g_canonicalize_filename(WORKER_FOLDER "/nbody-worker", folder);
@@ -217,7 +218,7 @@ void workers_start(Service *service) {
 
 Worker *worker_at(const Service *service, size_t index) {
     size_t devices = service->workers->len;
-    return index < devices ? service->workers->pdata[index] : index == devices ? service->closer : NULL;
+    return index < devices ? service->workers->pdata[index] : index == devices ? service->closer : nullptr;
 }
 
 void workers_supervise(Service *service, double seconds) {
@@ -229,7 +230,7 @@ void workers_supervise(Service *service, double seconds) {
             if (silence > config->idle_timeout)
                 worker_dismiss(worker);
         } else if (worker->phase != WORKER_ABSENT &&
-                   silence > config->hang_timeout * (worker->patient ? patience : 1)) {
+                   silence > config->hang_timeout * (worker->patient ? PATIENCE : 1)) {
             g_autofree char *cause = g_strdup_printf("the worker hung: it gave no sign of life for %.0f s", silence);
             kill_worker(worker, cause);
         }

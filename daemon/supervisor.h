@@ -50,7 +50,7 @@ void workers_start(Service *service);
 void worker_spawn(Worker *worker);
 void worker_dismiss(Worker *worker);
 
-// The workers of the devices, then the closer, then NULL.
+// The workers of the devices, then the closer, then null.
 Worker *worker_at(const Service *service, size_t index);
 
 // Kills workers that have hung and dismisses those that have been idle, `seconds` after the last call.

@@ -33,8 +33,8 @@ static void send_assignment(Worker *worker, const JobBodies *bodies) {
 static Entry *end_turn(Worker *worker) {
     scheduler_charge(worker->service);
     Entry *entry = g_steal_pointer(&worker->entry);
-    worker->reading = NULL;
-    entry->worker = NULL;
+    worker->reading = nullptr;
+    entry->worker = nullptr;
     entry->loading = false;
     return entry;
 }
@@ -59,9 +59,9 @@ static void commit_failure(Entry *entry, const char *reason, JobBodies *bodies) 
 static void on_bodies_read(void *context, JobBodies *bodies, const char *failure) {
     Worker *worker = *(Worker **)context;
     if (worker->reading == context && failure) {
-        commit_failure(end_turn(worker), failure, NULL);
+        commit_failure(end_turn(worker), failure, nullptr);
     } else if (worker->reading == context) {
-        worker->reading = NULL;
+        worker->reading = nullptr;
         send_assignment(worker, bodies);
     }
     g_free(context);
@@ -167,12 +167,12 @@ static void take_unstored(Worker *worker, const char *trouble) {
     if (entry->goal == STATE(QUEUED))
         entry_delay(entry, trouble);
     else
-        entry_commit(entry, entry->goal, NULL);
+        entry_commit(entry, entry->goal, nullptr);
 }
 
 void worker_take_report(Worker *worker, Nbody__Report *report) {
     Entry *entry = worker->entry;
-    JobBodies bodies = {0};
+    JobBodies bodies = {};
     if (report->has_open_length)
         take_results(entry, report, &bodies);
     switch (report->kind) {
@@ -216,7 +216,7 @@ void worker_lose_job(Worker *worker) {
     entry->stored->strikes += worker->blame;
     bool is_to_blame = entry->stored->strikes >= (double)worker->service->config.worker_failures;
     if (worker == worker->service->closer && is_to_blame) {
-        entry_commit(entry, entry->goal, NULL);
+        entry_commit(entry, entry->goal, nullptr);
         return;
     }
     put_back(entry);

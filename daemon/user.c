@@ -37,7 +37,7 @@ const char *user_hold(const User *user) {
         return "the daemon's disk is full; it carries on when there is room";
     if (limit > 0 && user->stored_bytes > limit)
         return "its owner is past the quota of stored bytes; it carries on when `nbody rm` has made room";
-    return NULL;
+    return nullptr;
 }
 
 void user_add_bytes(User *user, int64_t bytes) {
@@ -48,7 +48,7 @@ void user_add_bytes(User *user, int64_t bytes) {
 }
 
 // With this much to spare, what the last tick found on the disk will do.
-#define AMPLE_BYTES (UINT64_C(4) << 30)
+constexpr uint64_t AMPLE_BYTES = UINT64_C(4) << 30;
 
 bool user_check_room(User *user, uint64_t jobs, uint64_t bytes, GError **error) {
     Service *service = user->service;
@@ -79,8 +79,7 @@ static void write_usage(Store *store, void *usage) {
     database_save_usage(store, usage);
 }
 
-static void free_usage(void *usage, const char *failure) {
-    (void)failure;
+static void free_usage(void *usage, const char *) {
     g_free(usage);
 }
 

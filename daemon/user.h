@@ -5,7 +5,7 @@
 #include "daemon/share.h"
 
 #define STATE(name) NBODY__JOB_INFO__STATE__##name
-enum { STATE_COUNT = STATE(CANCELLED) + 1 };
+constexpr int STATE_COUNT = STATE(CANCELLED) + 1;
 
 typedef struct {
     Service *service;
@@ -31,7 +31,7 @@ typedef struct {
 User *user_get(Service *service, uid_t uid);
 void user_add_bytes(User *user, int64_t bytes);
 
-// Why the user's jobs may not write just now, or NULL.
+// Why the user's jobs may not write just now, or null.
 const char *user_hold(const User *user);
 
 // Checks that the user may have so many more active jobs and stored bytes.

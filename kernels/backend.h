@@ -25,14 +25,14 @@ typedef struct {
 typedef enum { SOLVER_DIRECT, SOLVER_COUNT } SolverKind;
 
 typedef struct {
-    // Queues an evaluation. *state is the solver's own for this engine, and starts as NULL.
+    // Queues an evaluation. *state is the solver's own for this engine, and starts as null.
     bool (*evaluate)(Device *device, void **state, const FieldRequest *request, GError **error);
-    void (*free)(Device *device, void *state); // for a state that is not NULL
+    void (*free)(Device *device, void *state); // for a state that is not null
 } Solver;
 
 // The passes of the tree. The engine owns its memory and checks its accuracy.
 typedef struct {
-    bool (*spare_bytes)(uint32_t most, size_t *bytes, GError **error); // of Tree.spare; NULL if it needs none
+    bool (*spare_bytes)(uint32_t most, size_t *bytes, GError **error); // of Tree.spare; null if it needs none
     bool (*evaluate)(Device *device, Tree tree, const FieldRequest *request, GError **error);
     bool (*sample)(Device *device, const Tree *tree, const SampleRequest *request, const EngineHost *host,
                    GError **error);

@@ -2,11 +2,13 @@
 #include "kernels/state.h"
 #include "proto/engine_state.pb-c.h"
 
-enum { FORMAT_VERSION = 1, HEAD_MAX_BYTES = 1 << 20, PIECE_ROWS = 32768 };
+constexpr int FORMAT_VERSION = 1;
+constexpr int HEAD_MAX_BYTES = 1 << 20;
+constexpr int PIECE_ROWS = 32768;
 
 // The numbers that are the same in the message and in the engine.
 #define STORED(field, member)                                                                                          \
-    { offsetof(Nbody__EngineState, field), offsetof(Engine, member), sizeof(((Engine *)NULL)->member) }
+    {offsetof(Nbody__EngineState, field), offsetof(Engine, member), sizeof(((Engine *)nullptr)->member)}
 static const struct {
     size_t in_message, in_engine, size;
 } stored[] = {
@@ -61,12 +63,12 @@ static bool settle(Engine *engine, GError **error) {
     if (!ensemble_settle(engine, error))
         return false;
     ReplicaHead blank = replica_head_at_start(0);
-    replica_enter(&engine->model, &engine->system, &blank, NULL);
-    engine->tree.checks = (TreeChecks){0};
+    replica_enter(&engine->model, &engine->system, &blank, nullptr);
+    engine->tree.checks = (TreeChecks){};
     return true;
 }
 
-static bool count_bytes(void *context, const void *bytes G_GNUC_UNUSED, size_t size, GError **error G_GNUC_UNUSED) {
+static bool count_bytes(void *context, [[maybe_unused]] const void *bytes, size_t size, GError **) {
     *(uint64_t *)context += size;
     return true;
 }
@@ -74,8 +76,8 @@ static bool count_bytes(void *context, const void *bytes G_GNUC_UNUSED, size_t s
 // A device that has failed fails engine_save too.
 uint64_t engine_save_size(Engine *engine) {
     uint64_t replicas = 0;
-    if (engine->ensemble && settle(engine, NULL))
-        ensemble_save(engine, count_bytes, &replicas, NULL);
+    if (engine->ensemble && settle(engine, nullptr))
+        ensemble_save(engine, count_bytes, &replicas, nullptr);
     Nbody__EngineState head = describe(engine);
     return 2 * sizeof(uint32_t) + nbody__engine_state__get_packed_size(&head) + head.particles * sizeof(Slot) +
            array_bytes(engine->series) + array_bytes(engine->absorbed) + replicas;
@@ -121,7 +123,7 @@ static bool read_head(Nbody__EngineState **head, EngineRead read, void *context,
     g_autofree uint8_t *packed = g_malloc(preface[1]);
     if (!read(context, packed, preface[1], error))
         return false;
-    *head = nbody__engine_state__unpack(NULL, preface[1], packed);
+    *head = nbody__engine_state__unpack(nullptr, preface[1], packed);
     return (*head && (*head)->n_rows_out <= RECORD_KINDS && (*head)->particles <= JOB_MAX_PARTICLES) ||
            checkpoint_refuse_damaged(error);
 }
@@ -190,13 +192,13 @@ static bool restore(Engine *engine, const Nbody__EngineState *head, EngineRead r
 
 Engine *engine_load(Device *device, const Nbody__Job *job, const Particle *file_rows, uint64_t memory_limit,
                     EngineRead read, void *context, GError **error) {
-    Nbody__EngineState *head = NULL;
-    Engine *engine = NULL;
+    Nbody__EngineState *head = nullptr;
+    Engine *engine = nullptr;
     if (read_head(&head, read, context, error))
         engine = engine_new(device, job, file_rows, memory_limit, head->particles, error);
     if (engine && !restore(engine, head, read, context, error))
         g_clear_pointer(&engine, engine_free);
     if (head)
-        nbody__engine_state__free_unpacked(head, NULL);
+        nbody__engine_state__free_unpacked(head, nullptr);
     return engine;
 }

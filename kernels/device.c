@@ -4,14 +4,14 @@
 #include <unistd.h>
 
 #ifndef NBODY_HAVE_CUDA
-int cuda_count(GError **error G_GNUC_UNUSED) {
+int cuda_count(GError **) {
     return 0;
 }
 
-Device *cuda_open(int index G_GNUC_UNUSED, GError **error) {
+Device *cuda_open([[maybe_unused]] int index, GError **error) {
     g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED,
                 "this build has no CUDA back end: install the CUDA toolkit and build again, or use --backend cpu");
-    return NULL;
+    return nullptr;
 }
 #endif
 

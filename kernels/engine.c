@@ -3,9 +3,9 @@
 #include "kernels/state.h"
 
 // A batch aims at this many seconds, so that its launches stay short and heartbeats come often.
-#define BATCH_SECONDS 0.04
+constexpr double BATCH_SECONDS = 0.04;
 
-enum { UPLOAD_ROWS = 65536 };
+constexpr int UPLOAD_ROWS = 65536;
 
 static bool populate_from_rows(Engine *engine, const Particle *rows, uint32_t first, uint32_t count, GError **error) {
     g_autofree Particle *piece = g_new(Particle, CLAMP(count, 1, UPLOAD_ROWS));
@@ -170,7 +170,7 @@ static EngineStatus status_after(GError *failure, EngineStatus success, GError *
 
 EngineStatus engine_advance(Engine *engine, double seconds, uint64_t max_steps, const EngineHost *host,
                             GError **error) {
-    GError *failure = NULL;
+    GError *failure = nullptr;
     if (engine_emit_rows(engine, host, &failure))
         (engine->ensemble ? advance_ensemble : advance_system)(engine, now() + seconds, max_steps, host, &failure);
     return status_after(failure, engine->reason ? ENGINE_DONE : ENGINE_RUNNING, error);
@@ -188,7 +188,7 @@ static bool finish_system(Engine *engine, bool quick, const EngineHost *host, GE
 }
 
 EngineStatus engine_finish(Engine *engine, bool quick, const EngineHost *host, GError **error) {
-    GError *failure = NULL;
+    GError *failure = nullptr;
     if (!engine_emit_rows(engine, host, &failure))
         return status_after(failure, ENGINE_DONE, error);
     g_autofree Engine *before = g_memdup2(engine, sizeof *engine);

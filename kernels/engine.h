@@ -27,12 +27,12 @@ uint64_t device_memory(const Device *device); // bytes in all
 void device_provoke_fault(Device *device);
 
 // No record packs to more than this.
-enum { ENGINE_MAX_RECORD_BYTES = 1 << 20 };
+constexpr int ENGINE_MAX_RECORD_BYTES = 1 << 20;
 
 typedef struct {
     // Takes a record, which is valid during the call alone. Returning false interrupts.
     bool (*emit)(void *context, const Nbody__Record *record);
-    // Called about every 100 ms or sooner, inside a long step too. Returning false interrupts. May be NULL.
+    // Called about every 100 ms or sooner, inside a long step too. Returning false interrupts. May be null.
     bool (*heartbeat)(void *context);
     void *context;
 } EngineHost;

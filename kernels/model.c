@@ -3,10 +3,10 @@
 #include "kernels/gas/model.h"
 
 // The most that a direct sum makes.
-#define MIXED_ERROR 1e-5
-#define DOUBLE_ERROR 1e-12
+constexpr double MIXED_ERROR = 1e-5;
+constexpr double DOUBLE_ERROR = 1e-12;
 
-enum { STRIDES_ACROSS_GAP = 64 }; // or up to twice as many
+constexpr int STRIDES_ACROSS_GAP = 64; // or up to twice as many
 
 static const ShapeKind shape_kinds[] = {
     [NBODY__GROUP__SHAPE__POINT] = SHAPE_POINT, [NBODY__GROUP__SHAPE__CUBE] = SHAPE_CUBE,
@@ -80,7 +80,7 @@ static void add_rule(Model *model, Species *species, const Nbody__Job *job, cons
                    .removes = from->remove,
                    .comoving = from->born == NBODY__RULE__BORN__COMOVING,
                    .product_count = (uint8_t)from->n_create};
-    for (size_t i = 0; i < from->n_create; i++)
+    for (size_t i = 0; i < MIN(from->n_create, G_N_ELEMENTS(rule->products)); i++)
         rule->products[i] = (uint8_t)species_of(job, from->create[i]);
     species->has_step_rules |= rule->per_step > 0;
     species->per_time += rule->per_time;
@@ -120,7 +120,7 @@ static void range_include(Range *range, double value) {
 }
 
 static void include_species(Range *strengths, const Model *model, uint32_t species, double weight) {
-    Particle particle = particle_make(model, species, (Motion){0}, weight, 0);
+    Particle particle = particle_make(model, species, (Motion){}, weight, 0);
     range_include(strengths, particle_strength(model, &particle));
 }
 

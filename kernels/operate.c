@@ -93,7 +93,7 @@ static bool is_device_fault(const GError *failure) {
 static bool close_batch(Engine *engine, uint64_t first_step, GError **error) {
     return engine_collect_rows(engine, error) && (!engine->gas || engine_gas_collect(engine, first_step, error)) &&
            (engine->system.ledger.count <= engine->model.resample_above ||
-            engine_operate(engine, OPERATION_RESAMPLE, (Order){0}, error));
+            engine_operate(engine, OPERATION_RESAMPLE, (Order){}, error));
 }
 
 // A batch ends if the population moves far, since its length and its launches were sized for this one.
@@ -134,7 +134,7 @@ bool engine_run_batch(Engine *engine, uint64_t steps, uint64_t until, const Engi
         return false;
     engine->bodies_ready = true;
 
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     for (uint64_t i = 0; i < (order.single ? steps : 1) && !failure; i++)
         if (in_team || evaluate(engine, regime.summer, order.most, false, host, &failure))
             run(engine, step, &order, &failure);
@@ -155,7 +155,7 @@ bool engine_run_batch(Engine *engine, uint64_t steps, uint64_t until, const Engi
 }
 
 bool engine_measure(Engine *engine, GError **error) {
-    if (!engine_operate(engine, OPERATION_MEASURE, (Order){0}, error))
+    if (!engine_operate(engine, OPERATION_MEASURE, (Order){}, error))
         return false;
     engine->system.ledger.series_rows = 1;
     return engine_collect_rows(engine, error);

@@ -3,10 +3,10 @@
 #include "proto/columns.h"
 
 // Rows in one record, which keeps it under ENGINE_MAX_RECORD_BYTES.
-enum { PARTICLE_ROWS = 8000 };
+constexpr int PARTICLE_ROWS = 8000;
 
 // A batch ends at about this many absorbed rows. More would cost the host more in fresh memory than they save in waits.
-enum { ABSORBED_BATCH_ROWS = 32768 };
+constexpr int ABSORBED_BATCH_ROWS = 32768;
 
 static const char *const series_names[COLUMN_SPECIES] = {
     [COLUMN_STEP] = "step",
@@ -170,7 +170,7 @@ bool engine_read_forces(Engine *engine, const Particle *particles, Force *forces
 bool engine_emit_state(Engine *engine, const ParticleState *state, const EngineHost *host, GError **error) {
     uint64_t count = state->count, capacity = CLAMP(count, 1, PARTICLE_ROWS), first = 0;
     g_autofree Particle *particles = g_new(Particle, capacity);
-    g_autofree Force *forces = state->forces ? g_new(Force, capacity) : NULL;
+    g_autofree Force *forces = state->forces ? g_new(Force, capacity) : nullptr;
     Nbody__Record record = NBODY__RECORD__INIT;
     record.kind = state->kind;
     record.step = state->step;

@@ -2,7 +2,9 @@
 #include "kernels/model.h"
 #include "kernels/state.h"
 
-enum { LEAST_GROWING_SLOTS = 4096, LEAST_EVENTS = 256, SLOTS_PER_EVENT = 32 };
+constexpr int LEAST_GROWING_SLOTS = 4096;
+constexpr int LEAST_EVENTS = 256;
+constexpr int SLOTS_PER_EVENT = 32;
 
 enum { BUFFER_SLOTS, BUFFER_COUNT = 15 };
 
@@ -40,7 +42,7 @@ size_t buffers_lay_out(const Buffer *buffers, size_t count, char *block) {
     const size_t line = 128;
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        *buffers[i].memory = block ? block + bytes : NULL;
+        *buffers[i].memory = block ? block + bytes : nullptr;
         bytes += (buffers[i].bytes + line - 1) / line * line;
     }
     return bytes;
@@ -121,8 +123,8 @@ static bool explain_memory(Engine *engine, Room room, GError **error) {
 }
 
 char *engine_allocate_tree(Engine *engine, size_t bytes, GError **error) {
-    g_autoptr(GError) failure = NULL;
-    char *block = NULL;
+    g_autoptr(GError) failure = nullptr;
+    char *block = nullptr;
     if (buffer_bytes(engine, engine->system.room) + bytes <= engine->memory_limit)
         block = engine->backend->allocate(engine->device, bytes, &failure);
     if (g_error_matches(failure, NBODY_ERROR, NBODY_ERROR_DEVICE))
@@ -144,7 +146,7 @@ bool engine_grow(Engine *engine, Room wanted, GError **error) {
         room.absorbed = grown(has.absorbed, wanted.absorbed, factors[i], JOB_MAX_PARTICLES);
         if (wanted.births > JOB_MAX_PARTICLES || room_bytes(engine, room) > engine->memory_limit)
             continue;
-        g_autoptr(GError) failure = NULL;
+        g_autoptr(GError) failure = nullptr;
         if (set_room(engine, room, &failure))
             return true;
         if (!g_error_matches(failure, NBODY_ERROR, NBODY_ERROR_FAILED)) {
@@ -152,7 +154,7 @@ bool engine_grow(Engine *engine, Room wanted, GError **error) {
             return false;
         }
     }
-    if (has.slots > 0 && !set_room(engine, has, NULL))
+    if (has.slots > 0 && !set_room(engine, has, nullptr))
         return refuse(error, NBODY_ERROR_DEVICE, "%s ran out of memory, and lost what the job had",
                       engine->device->name);
     return explain_memory(engine, room, error);

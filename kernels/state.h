@@ -4,9 +4,9 @@
 #include "kernels/backend.h"
 #include "kernels/gas/swarm.h"
 
-enum { RECORD_KINDS = NBODY__RECORD__KIND__REPLICAS + 1 };
+constexpr int RECORD_KINDS = NBODY__RECORD__KIND__REPLICAS + 1;
 
-enum { TREE_CHECK_EVERY = 32 }; // steps
+constexpr int TREE_CHECK_EVERY = 32; // steps
 
 // Stored in checkpoints, for each replica.
 typedef struct {
@@ -41,17 +41,17 @@ struct Engine {
     uint64_t memory_limit; // bytes
     Model model;
     double starting_electrons;
-    Ensemble *ensemble; // NULL for one replica. Otherwise `system` holds whichever runs alone
+    Ensemble *ensemble; // null for one replica. Otherwise `system` holds whichever runs alone
 
     System system; // the host's copy, which is the true one between operations
     System *on_device;
     bool bodies_ready; // System.bodies are those of the next step
     void *solver_states[SOLVER_COUNT];
     TreeSolver tree;
-    GasHost *gas;        // NULL if the job has none
+    GasHost *gas;        // null if the job has none
     double step_seconds; // of the last batch's steps: it sizes the next batch, and nothing else
     uint64_t batch_steps;
-    const char *reason; // NULL until the job is done
+    const char *reason; // null until the job is done
 
     // Stored in checkpoints, with the state part of `system`.
     double running;                   // seconds
@@ -72,7 +72,7 @@ bool engine_populate(Engine *engine, const Particle *file_rows, GError **error);
 // Runs a batch that stops at `until` unless the system coasts, and acts on why it stopped. Its rows are not emitted.
 bool engine_step_batch(Engine *engine, double seconds, uint64_t max_steps, uint64_t until, const EngineHost *host,
                        GError **error);
-const char *engine_describe_end(const Engine *engine, SystemEnd end); // NULL for END_NONE
+const char *engine_describe_end(const Engine *engine, SystemEnd end); // null for END_NONE
 
 // room.c: device memory
 
@@ -89,7 +89,7 @@ typedef struct {
     size_t bytes;
 } Buffer;
 
-// Both place buffers one after another in a block, and give the bytes that they take. The block may be NULL.
+// Both place buffers one after another in a block, and give the bytes that they take. The block may be null.
 size_t buffers_lay_out(const Buffer *buffers, size_t count, char *block);
 size_t system_lay_out(const Engine *engine, System *system, Room room, uint32_t series_rows, char *block);
 
@@ -130,7 +130,7 @@ bool engine_evaluate_potentials(Engine *engine, bool as_berth, const EngineHost 
 
 // records.c: results
 
-enum { TABLE_CELLS = 65536 }; // in one record
+constexpr int TABLE_CELLS = 65536; // in one record
 
 typedef struct {
     Nbody__Record__Kind kind;
@@ -142,7 +142,7 @@ typedef struct {
     const double *cells;
 } Table;
 
-// Gives the next rows of a state. `forces` is NULL if they are not wanted.
+// Gives the next rows of a state. `forces` is null if they are not wanted.
 typedef bool (*ParticleReader)(Engine *engine, void *context, Particle *particles, Force *forces, uint32_t rows,
                                GError **error);
 

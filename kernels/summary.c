@@ -6,7 +6,7 @@ static const ReplicaHead *head_at(ReplicaList list, uint32_t index) {
     return (const ReplicaHead *)((const char *)list.first + index * list.stride);
 }
 
-// Why a replica's arrivals are not its whole avalanche, or NULL.
+// Why a replica's arrivals are not its whole avalanche, or null.
 static const char *why_cut_short(const Engine *engine, const ReplicaHead *head) {
     if (head->ledger.suppressed > 0)
         return "births were suppressed at the population limit: raise population.limit, or set at_limit to resample";
@@ -14,13 +14,13 @@ static const char *why_cut_short(const Engine *engine, const ReplicaHead *head) 
         return head->ending.stopped_at == engine->model.limit
                    ? "electrons remain at the population limit: raise population.limit"
                    : "electrons remain, or particles that create them: the job must run until they are all gone";
-    return NULL;
+    return nullptr;
 }
 
 static const char *why_no_gain(const Engine *engine) {
     if (engine->model.source_count > 0)
         return "a gain is for each starting electron, and the job has sources";
-    return engine->starting_electrons > 0 ? NULL : "the job starts with no electron";
+    return engine->starting_electrons > 0 ? nullptr : "the job starts with no electron";
 }
 
 static double gain_of(const Engine *engine, const ReplicaHead *head) {
@@ -84,7 +84,7 @@ static double fraction_done(const Engine *engine, const ReplicaHead *head) {
     const Ledger *ledger = &head->ledger;
     const Model *model = &engine->model;
     if (ledger->next_id == 0 && ledger->step == 0)
-        return engine->reason != NULL;
+        return engine->reason != nullptr;
     if (system_end(model, ledger, &head->ending) != END_NONE)
         return 1;
     double fraction = (double)ledger->step / (double)model->last_step;
@@ -122,13 +122,14 @@ void engine_report_replicas(Engine *engine, ReplicaList list, Nbody__Progress *p
 
 bool engine_emit_replicas(Engine *engine, ReplicaList list, const EngineHost *host, GError **error) {
     static const char *const names[] = {"replica", "gain", "births", "losses", "arrival_time", "particles", "time"};
-    enum { COLUMNS = G_N_ELEMENTS(names), ROWS = TABLE_CELLS / COLUMNS };
+    constexpr int COLUMNS = G_N_ELEMENTS(names);
+    constexpr int ROWS = TABLE_CELLS / COLUMNS;
     if (!engine->ensemble && !engine->model.has_anode)
         return true;
     g_autoptr(GArray) cells = g_array_new(false, false, sizeof(double));
     for (uint32_t first = 0; first < list.count; first += ROWS) {
         g_array_set_size(cells, 0);
-        Table table = {NBODY__RECORD__KIND__REPLICAS, names, COLUMNS, first, MIN(list.count - first, ROWS), 0, NULL};
+        Table table = {NBODY__RECORD__KIND__REPLICAS, names, COLUMNS, first, MIN(list.count - first, ROWS), 0, nullptr};
         for (uint32_t i = first; i < first + table.rows; i++) {
             const ReplicaHead *head = head_at(list, i);
             const double row[COLUMNS] = {i,

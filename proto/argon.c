@@ -3,14 +3,14 @@
 
 #include <math.h>
 
-#define MASS_RATIO (ELECTRON_MASS / (39.948 * 1.66053906660e-27))
-#define EXCITATION_ENERGY 11.5
-#define IONIZATION_ENERGY 15.8
+constexpr double MASS_RATIO = ELECTRON_MASS / (39.948 * 1.66053906660e-27);
+constexpr double EXCITATION_ENERGY = 11.5;
+constexpr double IONIZATION_ENERGY = 15.8;
 
 // Rows are 2% apart, which keeps straight lines within about 0.02% of the fits.
-#define SPACING 0.02
-#define FINEST_SPACING 1e-3
-#define LAST_ENERGY 1e4
+constexpr double SPACING = 0.02;
+constexpr double FINEST_SPACING = 1e-3;
+constexpr double LAST_ENERGY = 1e4;
 
 static double elastic(double e) {
     return fabs(6 / pow(1 + e / 0.1 + pow(e / 0.6, 2), 3.3) -

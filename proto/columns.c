@@ -2,7 +2,7 @@
 
 #include "proto/job_limits.h"
 
-enum { TILE_ROWS = 128 }; // which stay in the first-level cache while each column takes its word
+constexpr int TILE_ROWS = 128; // which stay in the first-level cache while each column takes its word
 
 static uint64_t word_of(const char *particles, size_t row, size_t word) {
     uint64_t value;
@@ -12,7 +12,7 @@ static uint64_t word_of(const char *particles, size_t row, size_t word) {
 
 void *record_set_particles(Nbody__Record *record, const void *particles) {
     size_t rows = record->rows, lengths[PARTICLE_WORDS];
-    uint64_t differences[PARTICLE_WORDS] = {0};
+    uint64_t differences[PARTICLE_WORDS] = {};
     for (size_t row = 1; row < rows; row++)
         for (size_t word = 0; word < PARTICLE_WORDS; word++)
             differences[word] |= word_of(particles, row, word) ^ word_of(particles, 0, word);

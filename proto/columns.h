@@ -8,10 +8,10 @@
 
 #include <string.h>
 
-enum { PARTICLE_WORDS = sizeof(Particle) / sizeof(uint64_t) };
+constexpr int PARTICLE_WORDS = sizeof(Particle) / sizeof(uint64_t);
 
 // Gives the record its `rows` particles, which need not be aligned. Free the result with g_free after the record.
-G_GNUC_WARN_UNUSED_RESULT void *record_set_particles(Nbody__Record *record, const void *particles);
+[[nodiscard]] void *record_set_particles(Nbody__Record *record, const void *particles);
 
 // Whether the record has every column, at a length that suits its `rows`.
 bool record_has_particles(const Nbody__Record *record);

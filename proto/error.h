@@ -1,9 +1,8 @@
-// The one error convention: a function that can fail takes a GError ** last and returns false or NULL.
+// The one error convention: a function that can fail takes a GError ** last and returns false or null.
 // A message says what was wrong, where, and what to do.
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 G_BEGIN_DECLS
 

@@ -18,12 +18,12 @@ static GBytes *message_pack(const ProtobufCMessage *message) {
 
 void *message_copy(const void *message) {
     g_autoptr(GBytes) packed = message_pack(message);
-    return protobuf_c_message_unpack(((const ProtobufCMessage *)message)->descriptor, NULL, g_bytes_get_size(packed),
-                                     g_bytes_get_data(packed, NULL));
+    return protobuf_c_message_unpack(((const ProtobufCMessage *)message)->descriptor, nullptr, g_bytes_get_size(packed),
+                                     g_bytes_get_data(packed, nullptr));
 }
 
 void message_free(void *message) {
-    protobuf_c_message_free_unpacked(message, NULL);
+    protobuf_c_message_free_unpacked(message, nullptr);
 }
 
 bool message_equal(const void *first, const void *second) {
@@ -59,7 +59,7 @@ size_t field_count(const ProtobufCMessage *message, const ProtobufCFieldDescript
     if (field->label == PROTOBUF_C_LABEL_REPEATED)
         return G_STRUCT_MEMBER(size_t, message, field->quantifier_offset);
     if (is_pointer(field))
-        return G_STRUCT_MEMBER(void *, message, field->offset) != NULL;
+        return G_STRUCT_MEMBER(void *, message, field->offset) != nullptr;
     return field->label == PROTOBUF_C_LABEL_REQUIRED ||
            G_STRUCT_MEMBER(protobuf_c_boolean, message, field->quantifier_offset);
 }

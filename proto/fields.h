@@ -3,7 +3,6 @@
 
 #include <glib.h>
 #include <protobuf-c/protobuf-c.h>
-#include <stdbool.h>
 
 G_BEGIN_DECLS
 

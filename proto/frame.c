@@ -82,9 +82,9 @@ static bool check_message(const ProtobufCMessageDescriptor *type, Wire wire, int
             return refuse(error, NBODY_ERROR_INPUT,
                           "malformed frame: %s has no field %u in version " NBODY_VERSION " of nbodyd", type->name,
                           (unsigned)(tag >> 3));
-        const char *fault = NULL;
+        const char *fault = nullptr;
         if (field->type == PROTOBUF_C_TYPE_STRING &&
-            !g_utf8_validate_len((const char *)value.next, value.end - value.next, NULL))
+            !g_utf8_validate_len((const char *)value.next, value.end - value.next, nullptr))
             fault = "is not UTF-8 text, or holds a NUL";
         if (field->type == PROTOBUF_C_TYPE_ENUM && !enum_values_known(field->descriptor, value))
             fault = "has an unknown value";
@@ -108,7 +108,7 @@ static void *budget_allocate(void *context, size_t size) {
     Budget *budget = context;
     if (size > FRAME_MAX_UNPACKED_BYTES || budget->used + size > FRAME_MAX_UNPACKED_BYTES) {
         budget->exceeded = true;
-        return NULL;
+        return nullptr;
     }
     void *block = malloc(size);
     budget->used += malloc_usable_size(block);
@@ -124,8 +124,8 @@ static void budget_free(void *context, void *block) {
 void *frame_unpack_counted(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size, size_t *taken,
                            GError **error) {
     if (size > 0 && !check_message(type, (Wire){bytes, bytes + size}, 1, error))
-        return NULL;
-    Budget budget = {0};
+        return nullptr;
+    Budget budget = {};
     ProtobufCAllocator allocator = {budget_allocate, budget_free, &budget};
     ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
     if (!message && budget.exceeded)
@@ -145,7 +145,7 @@ void *frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
 
 void frame_free(void *message) {
     if (message)
-        protobuf_c_message_free_unpacked(message, NULL);
+        protobuf_c_message_free_unpacked(message, nullptr);
 }
 
 static bool transfer(int fd, uint8_t *bytes, size_t size, bool sending, GError **error) {
@@ -170,9 +170,9 @@ void *frame_receive(int fd, const ProtobufCMessageDescriptor *type, GError **err
     uint8_t header[FRAME_HEADER_BYTES];
     size_t size;
     if (!transfer(fd, header, sizeof header, false, error) || !frame_read_header(header, &size, error))
-        return NULL;
+        return nullptr;
     uint8_t *bytes = g_malloc(size);
-    void *message = transfer(fd, bytes, size, false, error) ? frame_unpack(type, bytes, size, error) : NULL;
+    void *message = transfer(fd, bytes, size, false, error) ? frame_unpack(type, bytes, size, error) : nullptr;
     g_free(bytes);
     return message;
 }

@@ -7,14 +7,12 @@
 
 G_BEGIN_DECLS
 
-enum {
-    PROTOCOL_VERSION = 1,
-    FRAME_HEADER_BYTES = 4,
-    FRAME_MAX_BYTES = 16 << 20,          // of the message
-    FRAME_MAX_UNPACKED_BYTES = 64 << 20, // of the memory that it unpacks to
-    FRAME_MAX_DEPTH = 16,
-    SUBMIT_TOKEN_BYTES = 16,
-};
+constexpr int PROTOCOL_VERSION = 1;
+constexpr int FRAME_HEADER_BYTES = 4;
+constexpr int FRAME_MAX_BYTES = 16 << 20;          // of the message
+constexpr int FRAME_MAX_UNPACKED_BYTES = 64 << 20; // of the memory that it unpacks to
+constexpr int FRAME_MAX_DEPTH = 16;
+constexpr int SUBMIT_TOKEN_BYTES = 16;
 
 // Adds the message to `out` as a frame.
 void frame_append(GByteArray *out, const ProtobufCMessage *message);
@@ -30,7 +28,7 @@ void *frame_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *bytes,
 void *frame_unpack_counted(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size, size_t *taken,
                            GError **error);
 
-// Frees an unpacked message, or nothing if given NULL.
+// Frees an unpacked message, or nothing if given null.
 void frame_free(void *message);
 
 // These block, on a socket or a pipe, and carry on after a signal: poll first to be interruptible. The program must

@@ -7,11 +7,11 @@
 
 // The largest real cross sections, of polar molecules at zero energy, are below 1e-14 m2. Three-body ones are near
 // 1e-40.
-#define MAX_AREA 1e-12
-#define MAX_THREE_BODY_AREA 1e-30
-#define MAX_MASS_RATIO 0.02
-#define MIN_MASS_RATIO 1e-30
-#define MAX_ENERGY 1e12
+constexpr double MAX_AREA = 1e-12;
+constexpr double MAX_THREE_BODY_AREA = 1e-30;
+constexpr double MAX_MASS_RATIO = 0.02;
+constexpr double MIN_MASS_RATIO = 1e-30;
+constexpr double MAX_ENERGY = 1e12;
 
 size_t cross_section_length(const Nbody__CrossSection *section) {
     return section->table.len / sizeof(CrossSectionPoint);
@@ -65,7 +65,7 @@ const char *cross_section_problem(const Nbody__CrossSection *section) {
             return "the cross sections must be in m2, and not negative";
         energy = point.energy;
     }
-    return energy > 0 ? NULL : "the table must reach an energy above 0";
+    return energy > 0 ? nullptr : "the table must reach an energy above 0";
 }
 
 double gas_density(const Nbody__Gas *gas) {
@@ -83,7 +83,7 @@ const Nbody__CrossSection *gas_elastic(const Nbody__GasComponent *component) {
     for (size_t i = 0; i < component->n_cross_sections; i++)
         if (cross_section_is_elastic(component->cross_sections[i]))
             return component->cross_sections[i];
-    return NULL;
+    return nullptr;
 }
 
 double gas_ionization_energy(const Nbody__GasComponent *component) {
@@ -97,10 +97,10 @@ double gas_ionization_energy(const Nbody__GasComponent *component) {
 // A pair's binding energy may reach the first. Its strongest field is held for a whole step, and is harmless if a free
 // fall in it gives less than the second, or if over the gas density it is below the third. At ten times the weight that
 // these allow, avalanches in argon run away.
-#define PAIR_BINDING_EV 2.0
-#define PAIR_FALL_EV 3.0
-#define PAIR_REDUCED_FIELD 250e-21
-#define PAIR_STRENGTH (COULOMB_CONSTANT * ELEMENTARY_CHARGE)
+constexpr double PAIR_BINDING_EV = 2.0;
+constexpr double PAIR_FALL_EV = 3.0;
+constexpr double PAIR_REDUCED_FIELD = 250e-21;
+constexpr double PAIR_STRENGTH = COULOMB_CONSTANT * ELEMENTARY_CHARGE;
 
 // The squared softening at which one real pair has the strongest harmless field.
 static double pair_area(const Nbody__Job *job) {

@@ -5,7 +5,7 @@
 
 G_BEGIN_DECLS
 
-#define BOLTZMANN_CONSTANT 1.380649e-23
+constexpr double BOLTZMANN_CONSTANT = 1.380649e-23;
 
 // One row of CrossSection.table.
 typedef struct {
@@ -17,14 +17,14 @@ CrossSectionPoint cross_section_point(const Nbody__CrossSection *section, size_t
 // Appends a cross section that takes over the points.
 Nbody__CrossSection *cross_section_add(Nbody__GasComponent *component, Nbody__CrossSection__Kind kind, double parameter,
                                        GArray *points);
-// Why a cross section cannot be used, or NULL.
+// Why a cross section cannot be used, or null.
 const char *cross_section_problem(const Nbody__CrossSection *section);
 bool cross_section_is_elastic(const Nbody__CrossSection *section);                // ELASTIC or EFFECTIVE
 bool cross_section_lies_above(const Nbody__CrossSection *section, double energy); // as an excited level
 
 double gas_density(const Nbody__Gas *gas);                                    // molecules a cubic metre
 int gas_component_index(const Nbody__Gas *gas, const char *name);             // or -1
-const Nbody__CrossSection *gas_elastic(const Nbody__GasComponent *component); // or NULL
+const Nbody__CrossSection *gas_elastic(const Nbody__GasComponent *component); // or null
 double gas_ionization_energy(const Nbody__GasComponent *component);           // the lowest, or INFINITY
 
 // An electron is born where its ion is. If the two pull too hard, they start a false discharge; that depends on the

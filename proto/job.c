@@ -7,7 +7,9 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { MAX_NAME_BYTES = 200, BYTES_PER_SLOT = 300, FIXED_BYTES = 2 << 20 };
+constexpr int MAX_NAME_BYTES = 200;
+constexpr int BYTES_PER_SLOT = 300;
+constexpr int FIXED_BYTES = 2 << 20;
 
 void job_enter(JobCheck *check, const char *format, ...) {
     va_list arguments;
@@ -21,14 +23,14 @@ void job_blame(JobCheck *check, const char *key, const char *format, ...) {
     va_start(arguments, format);
     g_autofree char *problem = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *path = g_strconcat(check->scope, *check->scope && key ? "." : "", key, NULL);
+    g_autofree char *path = g_strconcat(check->scope, *check->scope && key ? "." : "", key, nullptr);
     g_set_error(check->error, NBODY_ERROR, NBODY_ERROR_INPUT, "%s: %s", *path ? path : "job", problem);
     if (check->key)
         *check->key = g_steal_pointer(&path);
 }
 
 bool job_text_is_plain(const char *text) {
-    if (!g_utf8_validate(text, -1, NULL))
+    if (!g_utf8_validate(text, -1, nullptr))
         return false;
     for (; *text; text = g_utf8_next_char(text))
         if (g_unichar_iscntrl(g_utf8_get_char(text)))
@@ -124,7 +126,7 @@ static double steps_to_end(const Nbody__Time *time) {
 static bool resolve_time(JobCheck *check) {
     const Nbody__Time *time = check->job->time;
     if (!time || (!time->has_end && !time->has_steps))
-        return job_refuse(check, NULL, "needs `end` or `steps`, as in time: {step: 1e-12, steps: 1000}");
+        return job_refuse(check, nullptr, "needs `end` or `steps`, as in time: {step: 1e-12, steps: 1000}");
     if (!time->has_step && (time->has_end || time->steps > 0))
         return job_refuse(check, "step", "is required");
     if (time->has_step && time->step <= 0)
@@ -219,7 +221,7 @@ static const struct {
 
 bool job_resolve(Nbody__Job *job, char **key, GError **error) {
     JobCheck check = {.job = job, .key = key, .error = error};
-    if (!check_fields(&check, &job->base, NULL))
+    if (!check_fields(&check, &job->base, nullptr))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
         job_enter(&check, "%s", sections[i].scope);

@@ -9,10 +9,10 @@
 G_BEGIN_DECLS
 
 // CODATA 2018, in SI units.
-#define GRAVITATIONAL_CONSTANT 6.67430e-11
-#define COULOMB_CONSTANT 8.9875517923e9
-#define ELEMENTARY_CHARGE 1.602176634e-19
-#define ELECTRON_MASS 9.1093837015e-31
+constexpr double GRAVITATIONAL_CONSTANT = 6.67430e-11;
+constexpr double COULOMB_CONSTANT = 8.9875517923e9;
+constexpr double ELEMENTARY_CHARGE = 1.602176634e-19;
+constexpr double ELECTRON_MASS = 9.1093837015e-31;
 
 // Fills in the defaults and validates. The job must have been allocated with malloc, as unpacking does. Afterwards:
 //  - `name`, `seed` and every section are present, except the single walls that the job does not have;
@@ -25,7 +25,7 @@ bool job_resolve(Nbody__Job *job, char **key, GError **error);
 // if it is built in.
 int job_species_declare(Nbody__Job *job, const char *name);
 
-// Why a species cannot have this name, or NULL.
+// Why a species cannot have this name, or null.
 const char *job_species_name_fault(const char *name);
 
 // The rest take a resolved job.
@@ -47,7 +47,7 @@ uint64_t job_step_count(const Nbody__Job *job);
 uint64_t job_initial_count(const Nbody__Job *job);
 uint64_t job_file_row_count(const Nbody__Job *job);
 
-// The conducting wall, or NULL. Between two conducting plates a job has a signal.
+// The conducting wall, or null. Between two conducting plates a job has a signal.
 const Nbody__Wall *job_conductor(const Nbody__Job *job);
 bool job_has_signal(const Nbody__Job *job);
 

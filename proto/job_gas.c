@@ -5,11 +5,11 @@
 #include <math.h>
 #include <string.h>
 
-#define SUM_TOLERANCE 1e-6
+constexpr double SUM_TOLERANCE = 1e-6;
 
 static bool resolve_state(JobCheck *check, const Nbody__Gas *gas) {
     if (!gas->has_pressure == !gas->has_density)
-        return job_refuse(check, NULL, "needs exactly one of `pressure` and `density`");
+        return job_refuse(check, nullptr, "needs exactly one of `pressure` and `density`");
     if (!gas->has_temperature)
         return job_refuse(check, "temperature", "is required; with `density` it may be 0");
     if (gas->temperature < 0 || gas->temperature > GAS_MAX_TEMPERATURE)
@@ -140,7 +140,7 @@ static bool resolve_product(JobCheck *check, const char *name, double charge, bo
     species->charge = charge;
     species->mass = species->has_mass ? species->mass : ELECTRON_MASS / gas_elastic(commonest)->parameter;
     species->has_mass = species->has_charge = true;
-    return job_make_species(check, NULL, name);
+    return job_make_species(check, nullptr, name);
 }
 
 static bool has_process(const Nbody__Gas *gas, Nbody__CrossSection__Kind kind) {
@@ -157,7 +157,7 @@ static bool resolve_species(JobCheck *check) {
     Nbody__Species *electron = job->species[index];
     job_enter(check, "species.electron");
     if (!is_near(electron->mass, ELECTRON_MASS) || !is_near(electron->charge, -ELEMENTARY_CHARGE))
-        return job_refuse(check, NULL, "cross sections are for real electrons; leave out this mass and charge");
+        return job_refuse(check, nullptr, "cross sections are for real electrons; leave out this mass and charge");
     if (electron->has_mobility)
         return job_refuse(check, "mobility", "the gas's collisions give electrons their drift; leave it out");
     electron->mass = ELECTRON_MASS;
@@ -184,13 +184,13 @@ bool job_resolve_gas(JobCheck *check) {
     if (!job->gas)
         return true;
     if (job->units != NBODY__JOB__UNITS__SI)
-        return job_refuse(check, NULL, "natural units have no gas; use `units: si`");
+        return job_refuse(check, nullptr, "natural units have no gas; use `units: si`");
     if (job->dimensions != 3)
-        return job_refuse(check, NULL, "collisions scatter out of any plane; use `dimensions: 3`");
+        return job_refuse(check, nullptr, "collisions scatter out of any plane; use `dimensions: 3`");
     if (job->n_rules > 0)
-        return job_refuse(check, NULL, "replaces `rules`, and a job cannot have both; remove one of them");
+        return job_refuse(check, nullptr, "replaces `rules`, and a job cannot have both; remove one of them");
     if (job->interaction->law == NBODY__INTERACTION__LAW__GRAVITY)
-        return job_refuse(check, NULL, "needs interaction.law to be coulomb or none");
+        return job_refuse(check, nullptr, "needs interaction.law to be coulomb or none");
     return resolve_state(check, job->gas) && resolve_components(check, job->gas) &&
            (!job->gas->penning || resolve_penning(check, job->gas->penning)) && resolve_species(check) &&
            check_softening(check);

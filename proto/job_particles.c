@@ -5,13 +5,13 @@
 #include <math.h>
 
 // A shape that touches a wall but for rounding is inside.
-#define NEARLY_ALL (1 - 1e-12)
+constexpr double NEARLY_ALL = 1 - 1e-12;
 
 static const char *cube_crosses(const Nbody__Job *job, const Nbody__Group *group) {
     double half = group->size / 2 * NEARLY_ALL;
     const char *wall = job_wall_crossed(job, group->center, half);
     for (unsigned corner = 0; !wall && corner < 1U << job->dimensions; corner++) {
-        double point[3] = {0};
+        double point[3] = {};
         for (unsigned axis = 0; axis < job->dimensions; axis++)
             point[axis] = group->center[axis] + (corner >> axis & 1 ? half : -half);
         wall = job_wall_crossed(job, point, 0);
@@ -56,7 +56,7 @@ static bool resolve_shape(JobCheck *check, const Nbody__Group *group) {
     if (line && !vector_is_zero(group->center))
         return job_refuse(check, "center", "a line is placed by `from` and `to` alone");
     const char *wall = shape_crosses(check->job, group);
-    return !wall || job_refuse(check, NULL, "reaches outside %s; particles must start inside the walls", wall);
+    return !wall || job_refuse(check, nullptr, "reaches outside %s; particles must start inside the walls", wall);
 }
 
 static bool resolve_file(JobCheck *check, const Nbody__Group *group) {
@@ -77,9 +77,9 @@ static bool resolve_group(JobCheck *check, Nbody__Group *group) {
 bool job_resolve_particles(JobCheck *check) {
     const Nbody__Job *job = check->job;
     if (job->n_particles == 0 && job->n_sources == 0)
-        return job_refuse(check, NULL, "the job has neither `particles` nor `sources`");
+        return job_refuse(check, nullptr, "the job has neither `particles` nor `sources`");
     if (job->n_particles > JOB_MAX_GROUPS)
-        return job_refuse(check, NULL, "can have at most %d entries; put more particles in a file", JOB_MAX_GROUPS);
+        return job_refuse(check, nullptr, "can have at most %d entries; put more particles in a file", JOB_MAX_GROUPS);
     uint64_t total = 0;
     for (size_t i = 0; i < job->n_particles; i++) {
         Nbody__Group *group = job->particles[i];
@@ -103,7 +103,7 @@ bool job_resolve_particles(JobCheck *check) {
 bool job_resolve_sources(JobCheck *check) {
     const Nbody__Job *job = check->job;
     if (job->n_sources > JOB_MAX_SOURCES)
-        return job_refuse(check, NULL, "a job can have at most %d sources", JOB_MAX_SOURCES);
+        return job_refuse(check, nullptr, "a job can have at most %d sources", JOB_MAX_SOURCES);
     for (size_t i = 0; i < job->n_sources; i++) {
         Nbody__Group *source = job->sources[i];
         job_enter(check, "sources.%zu", i);

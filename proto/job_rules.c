@@ -7,14 +7,14 @@ static bool resolve_rule(JobCheck *check, const Nbody__Rule *rule) {
     if (!job_use_species(check, "species", rule->species))
         return false;
     if (rule->n_create == 0 && !rule->remove)
-        return job_refuse(check, NULL, "does nothing; give it `create`, `remove: true` or both");
+        return job_refuse(check, nullptr, "does nothing; give it `create`, `remove: true` or both");
     if (rule->n_create > JOB_MAX_PRODUCTS)
         return job_refuse(check, "create", "a rule can create at most %d particles at once", JOB_MAX_PRODUCTS);
     for (size_t i = 0; i < rule->n_create; i++)
         if (!job_make_species(check, "create", rule->create[i]))
             return false;
     if (!!rule->has_per_step + !!rule->has_per_time + !!rule->has_per_length != 1)
-        return job_refuse(check, NULL, "needs exactly one of `per_step`, `per_time` and `per_length`");
+        return job_refuse(check, nullptr, "needs exactly one of `per_step`, `per_time` and `per_length`");
     if (rule->per_step < 0 || rule->per_step > 1)
         return job_refuse(check, "per_step", "is a probability, and must be between 0 and 1");
     if (rule->per_time < 0 || rule->per_length < 0)
@@ -50,7 +50,7 @@ static bool check_totals(JobCheck *check, const Nbody__Rule *rule) {
 bool job_resolve_rules(JobCheck *check) {
     const Nbody__Job *job = check->job;
     if (job->n_rules > JOB_MAX_RULES)
-        return job_refuse(check, NULL, "a job can have at most %d rules", JOB_MAX_RULES);
+        return job_refuse(check, nullptr, "a job can have at most %d rules", JOB_MAX_RULES);
     bool (*const passes[])(JobCheck *, const Nbody__Rule *) = {resolve_rule, check_totals};
     for (size_t pass = 0; pass < G_N_ELEMENTS(passes); pass++) {
         for (size_t i = 0; i < job->n_rules; i++) {

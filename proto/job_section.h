@@ -13,7 +13,7 @@ typedef struct {
 
 void job_enter(JobCheck *check, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-// Blames `key` within the scope, or the scope itself if it is NULL, and gives false.
+// Blames `key` within the scope, or the scope itself if it is null, and gives false.
 void job_blame(JobCheck *check, const char *key, const char *format, ...) G_GNUC_PRINTF(3, 4);
 #define job_refuse(...) (job_blame(__VA_ARGS__), false)
 
@@ -29,7 +29,7 @@ bool job_make_species(JobCheck *check, const char *key, const char *name);
 bool job_text_is_plain(const char *text);
 bool job_accelerates_charges(const Nbody__Job *job);
 
-// The key of a wall that a ball of radius `margin` round the point reaches past, or NULL.
+// The key of a wall that a ball of radius `margin` round the point reaches past, or null.
 const char *job_wall_crossed(const Nbody__Job *job, const double point[3], double margin);
 
 // What a gas asks of a row of a particle file.

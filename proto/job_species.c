@@ -5,9 +5,9 @@
 #include <string.h>
 
 // Each species has a column beside these in series.csv and signal.csv.
-static const char *const reserved_names[] = {
-    "step",           "time",           "particles",        "created", "removed",
-    "kinetic_energy", "removed_energy", "potential_energy", "current", NULL};
+static const char *const reserved_names[] = {"step",    "time",           "particles",      "created",
+                                             "removed", "kinetic_energy", "removed_energy", "potential_energy",
+                                             "current", nullptr};
 
 int job_species_index(const Nbody__Job *job, const char *name) {
     for (size_t i = 0; i < job->n_species; i++)
@@ -87,19 +87,19 @@ const char *job_species_name_fault(const char *name) {
         return "a species' name must start with a letter or a digit and not end in a space";
     if (g_strv_contains(reserved_names, name))
         return "the results have a column of this name already; choose another for the species";
-    return NULL;
+    return nullptr;
 }
 
 static bool check_name(JobCheck *check, const char *name, size_t index) {
     const char *fault = job_species_name_fault(name);
     if (fault)
-        return job_refuse(check, NULL, "%s", fault);
-    return job_species_index(check->job, name) == (int)index || job_refuse(check, NULL, "is declared twice");
+        return job_refuse(check, nullptr, "%s", fault);
+    return job_species_index(check->job, name) == (int)index || job_refuse(check, nullptr, "is declared twice");
 }
 
 static bool check_count(JobCheck *check) {
     return check->job->n_species <= JOB_MAX_SPECIES ||
-           job_refuse(check, NULL, "a job can have at most %d species", JOB_MAX_SPECIES);
+           job_refuse(check, nullptr, "a job can have at most %d species", JOB_MAX_SPECIES);
 }
 
 bool job_resolve_species(JobCheck *check) {

@@ -4,7 +4,8 @@
 #include <math.h>
 
 static const char *const wall_keys[] = {"walls.x", "walls.y", "walls.z", "walls.radius"};
-enum { WALL_Z = 2, WALL_RADIUS = 3 };
+constexpr int WALL_Z = 2;
+constexpr int WALL_RADIUS = 3;
 
 static Nbody__Wall *wall_at(const Nbody__Job *job, size_t index) {
     Nbody__Wall *walls[] = {job->walls->x, job->walls->y, job->walls->z, job->walls->radius};
@@ -15,7 +16,7 @@ const Nbody__Wall *job_conductor(const Nbody__Job *job) {
     for (size_t i = 0; i < WALL_RADIUS; i++)
         if (wall_at(job, i) && wall_at(job, i)->kind == NBODY__WALL__KIND__CONDUCTOR)
             return wall_at(job, i);
-    return NULL;
+    return nullptr;
 }
 
 bool job_has_signal(const Nbody__Job *job) {
@@ -24,13 +25,13 @@ bool job_has_signal(const Nbody__Job *job) {
 }
 
 uint32_t job_bodies_each(const Nbody__Job *job) {
-    const Nbody__Wall *wall = job->interaction->law == NBODY__INTERACTION__LAW__COULOMB ? job_conductor(job) : NULL;
+    const Nbody__Wall *wall = job->interaction->law == NBODY__INTERACTION__LAW__COULOMB ? job_conductor(job) : nullptr;
     return wall ? 1 + !!wall->has_min + !!wall->has_max : 1;
 }
 
 static bool resolve_wall(JobCheck *check, Nbody__Wall *wall, size_t index) {
     if (index == WALL_Z && check->job->dimensions == 2)
-        return job_refuse(check, NULL, "the job has 2 dimensions, and so no z");
+        return job_refuse(check, nullptr, "the job has 2 dimensions, and so no z");
     if (!wall->has_kind)
         return job_refuse(check, "kind",
                           "is required: say whether the wall is to absorb or reflect, or is a conductor");
@@ -39,7 +40,7 @@ static bool resolve_wall(JobCheck *check, Nbody__Wall *wall, size_t index) {
     if (wall->kind == NBODY__WALL__KIND__CONDUCTOR && wall != job_conductor(check->job))
         return job_refuse(check, "kind", "conductors must be parallel, and another axis has them; use `absorb`");
     if (!wall->has_min && !wall->has_max)
-        return job_refuse(check, NULL, "needs `min`, `max` or both");
+        return job_refuse(check, nullptr, "needs `min`, `max` or both");
     if (wall->has_min && wall->has_max && wall->min >= wall->max)
         return job_refuse(check, "max", "must be above min");
     if (!job_resolve_vector(check, "center", &wall->n_center, &wall->center, false))
@@ -83,5 +84,5 @@ const char *job_wall_crossed(const Nbody__Job *job, const double point[3], doubl
         if ((wall->has_min && low < wall->min) || (wall->has_max && high > wall->max))
             return wall_keys[i];
     }
-    return NULL;
+    return nullptr;
 }

@@ -1,10 +1,9 @@
 // The bulk rows of the protocol. They travel and are stored as these very bytes: little-endian, with no padding.
 #pragma once
 
-#include <assert.h>
 #include <stdint.h>
 
-#define NO_PARENT (-1)
+constexpr int64_t NO_PARENT = -1;
 
 typedef struct {
     double position[3];

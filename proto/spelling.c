@@ -1,9 +1,8 @@
 #include "proto/spelling.h"
 
-#include <stdbool.h>
 #include <string.h>
 
-enum { MAX_WORD = 64 };
+constexpr int MAX_WORD = 64;
 
 static bool same_letter(char first, char second) {
     return g_ascii_tolower(first) == g_ascii_tolower(second);
@@ -27,7 +26,7 @@ static size_t edit_distance(const char *first, const char *second) {
 }
 
 char *spelling_advice(const char *word, const GPtrArray *valid_words) {
-    const char *nearest = NULL;
+    const char *nearest = nullptr;
     size_t least = (strlen(word) + 2) / 2; // any further, and half the word would have to change
     GString *all = g_string_new(valid_words->len ? "choose from " : "there is none to choose from");
     for (guint i = 0; i < valid_words->len; i++) {

@@ -17,6 +17,6 @@ endfunction()
 # Each folder with a CMakeLists.txt is a suite.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
-  get_filename_component(folder ${suite} DIRECTORY)
+  cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()

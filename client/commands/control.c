@@ -25,20 +25,20 @@ static bool conclude(const Options *options, json_t *refusals) {
 static Nbody__Reply *extend(Connection *connection, uint64_t id, char **settings, GError **error) {
     g_autoptr(Nbody__Job) before = request_job(connection, id, error);
     if (!before)
-        return NULL;
+        return nullptr;
     g_autofree char *origin = g_strdup_printf("job %" PRIu64, id);
     g_autoptr(JobDraft) draft = job_draft_copy(before, origin);
     for (; *settings; settings++)
         if (!job_draft_set(draft, *settings, error))
-            return NULL;
+            return nullptr;
     if (!job_draft_resolve(draft, error) || !job_check_extension(before, draft->job, error))
-        return NULL;
+        return nullptr;
     return request_control(connection, NBODY__CONTROL__ACTION__RESUME, &id, 1, draft->job, error);
 }
 
 static bool control(const Options *options, char **arguments, Nbody__Control__Action action, GError **error) {
     g_autoptr(GArray) ids = parse_ids(arguments, error);
-    g_autoptr(Connection) connection = ids ? connection_open(options, error) : NULL;
+    g_autoptr(Connection) connection = ids ? connection_open(options, error) : nullptr;
     if (!connection)
         return false;
     g_autoptr(json_t) refusals = json_array();
@@ -47,7 +47,7 @@ static bool control(const Options *options, char **arguments, Nbody__Control__Ac
         const uint64_t *id = &g_array_index(ids, uint64_t, i);
         g_autoptr(Nbody__Reply) reply = options->settings
                                             ? extend(connection, *id, options->settings, error)
-                                            : request_control(connection, action, id, ids->len, NULL, error);
+                                            : request_control(connection, action, id, ids->len, nullptr, error);
         if (!reply)
             return false;
         add_refusals(refusals, reply->outcome);
@@ -71,12 +71,11 @@ bool command_rm(const Options *options, char **arguments, GError **error) {
     return control(options, arguments, NBODY__CONTROL__ACTION__REMOVE, error);
 }
 
-bool command_drain(const Options *options, char **arguments, GError **error) {
-    (void)arguments;
+bool command_drain(const Options *options, char **, GError **error) {
     g_autoptr(Connection) connection = connection_open(options, error);
     Nbody__Request request = REQUEST(DRAIN, drain, !options->undo);
     g_autoptr(Nbody__Reply) reply =
-        connection ? connection_ask(connection, &request, NBODY__REPLY__BODY_OUTCOME, error) : NULL;
+        connection ? connection_ask(connection, &request, NBODY__REPLY__BODY_OUTCOME, error) : nullptr;
     if (!reply)
         return false;
     g_autoptr(json_t) refusals = json_array();

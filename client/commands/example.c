@@ -20,7 +20,7 @@ static char *describe(const char *text) {
 
 static void list_examples(const Options *options) {
     g_autoptr(json_t) list = json_array();
-    Table *table = options->json ? NULL : table_create("\t");
+    Table *table = options->json ? nullptr : table_create("\t");
     for (size_t i = 0; i < G_N_ELEMENTS(examples); i++) {
         g_autofree char *description = describe(examples[i].text);
         json_array_append_new(list, json_pack("{ssss}", "name", examples[i].name, "description", description));

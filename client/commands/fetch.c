@@ -15,7 +15,7 @@ static bool has_identity(const char *path, const void *identity) {
 
 static bool fetch_job(const Options *options, const ParticleFormat *format, Run *run, GError **error) {
     g_autoptr(Nbody__Job) job = request_job(run->connection, run->id, error);
-    g_autoptr(Nbody__JobInfo) before = job ? request_info(run->connection, run->id, error) : NULL;
+    g_autoptr(Nbody__JobInfo) before = job ? request_info(run->connection, run->id, error) : nullptr;
     if (!before)
         return false;
     job_adopt_inputs(job);
@@ -25,8 +25,8 @@ static bool fetch_job(const Options *options, const ParticleFormat *format, Run 
     if (!path || !(run->folder = folder_open(path, run->identity, job, options->force, error)))
         return false;
     signals_catch();
-    g_autoptr(Nbody__JobInfo) info = run_follow(run, options, format, (Following){0}, error);
-    return info != NULL;
+    g_autoptr(Nbody__JobInfo) info = run_follow(run, options, format, (Following){}, error);
+    return info != nullptr;
 }
 
 // Adds the job, or with `whole_sweep` every job that was submitted with it.
@@ -61,9 +61,9 @@ static json_t *index_members(const Sweep *sweep) {
 }
 
 static bool holds_member(const char *path, const void *identity) {
-    g_autoptr(Sweep) sweep = sweep_read(path, NULL);
-    g_autoptr(json_t) numbers = sweep ? index_members(sweep) : NULL;
-    return json_object_get(numbers, identity) != NULL;
+    g_autoptr(Sweep) sweep = sweep_read(path, nullptr);
+    g_autoptr(json_t) numbers = sweep ? index_members(sweep) : nullptr;
+    return json_object_get(numbers, identity) != nullptr;
 }
 
 // Makes members of the jobs that are not yet, and marks those of all the jobs as wanted.
@@ -90,8 +90,8 @@ static bool enrol(Connection *connection, const GPtrArray *jobs, Sweep *sweep, G
 static bool is_up_to_date(Connection *connection, const Folder *folder, const ParticleFormat *format, uint64_t id) {
     g_autoptr(json_t) summary = json_load_in(folder_path(folder), "summary.json");
     json_t *ended = json_object_get(summary, "ended");
-    g_autoptr(Nbody__JobInfo) info = ended ? request_info(connection, id, NULL) : NULL;
-    g_autofree char *identity = info ? results_identity(info) : NULL;
+    g_autoptr(Nbody__JobInfo) info = ended ? request_info(connection, id, nullptr) : nullptr;
+    g_autofree char *identity = info ? results_identity(info) : nullptr;
     return info && info->ended == json_number_value(ended) &&
            folder_is_intact(folder, identity, info->epoch, format->file_patterns);
 }
@@ -102,21 +102,21 @@ static bool fetch_member(Connection *connection, const Options *options, const P
     g_autofree char *path = sweep_member_path(sweep, number);
     g_autofree char *held = folder_identity(path);
     json_t *attempts = json_object_get(json_array_get(sweep->members, number), "jobs"), *attempt;
-    const char *identity = NULL, *replaced = NULL;
-    Following following = {0};
+    const char *identity = nullptr, *replaced = nullptr;
+    Following following = {};
     size_t index;
     json_array_foreach(attempts, index, attempt) {
         following.id = (uint64_t)json_integer_value(json_object_get(attempt, "id"));
         identity = json_string_value(json_object_get(attempt, "identity"));
         replaced = g_strcmp0(identity, held) == 0 ? identity : replaced;
     }
-    g_autoptr(Folder) folder = folder_open(path, replaced, NULL, options->force, error);
+    g_autoptr(Folder) folder = folder_open(path, replaced, nullptr, options->force, error);
     if (folder && !options->force && is_up_to_date(connection, folder, format, following.id))
         return true;
-    g_autoptr(Results) results = folder ? results_create(folder, identity, format) : NULL;
+    g_autoptr(Results) results = folder ? results_create(folder, identity, format) : nullptr;
     following.results = results;
-    g_autoptr(Nbody__JobInfo) info = results ? follow_job(connection, &following, error) : NULL;
-    return info != NULL;
+    g_autoptr(Nbody__JobInfo) info = results ? follow_job(connection, &following, error) : nullptr;
+    return info != nullptr;
 }
 
 static void report(const Options *options, const Sweep *sweep) {
@@ -127,7 +127,7 @@ static void report(const Options *options, const Sweep *sweep) {
         const char *state = json_string_value(json_object_get(json_array_get(rows, i), "state"));
         json_object_set_new(states, state, json_integer(json_integer_value(json_object_get(states, state)) + 1));
     }
-    g_autoptr(GString) counts = g_string_new(NULL);
+    g_autoptr(GString) counts = g_string_new(nullptr);
     const char *state;
     json_t *count;
     json_object_foreach(states, state, count) {
@@ -154,8 +154,8 @@ static bool fetch_sweep(const Options *options, const ParticleFormat *format, Co
     g_autofree char *identity = results_identity(first);
     g_autofree char *path =
         options->output ? g_strdup(options->output) : folder_choose(first->name, holds_member, identity, error);
-    g_autoptr(Sweep) sweep = path ? sweep_open(path, true, options->force, error) : NULL;
-    g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
+    g_autoptr(Sweep) sweep = path ? sweep_open(path, true, options->force, error) : nullptr;
+    g_autoptr(GHashTable) wanted = g_hash_table_new(nullptr, nullptr);
     if (!sweep || !enrol(connection, jobs, sweep, wanted, error))
         return false;
     signals_catch();
@@ -163,7 +163,7 @@ static bool fetch_sweep(const Options *options, const ParticleFormat *format, Co
     for (size_t number = 0; fetched && number < json_array_size(sweep->members); number++)
         fetched = !g_hash_table_contains(wanted, GSIZE_TO_POINTER(number)) ||
                   fetch_member(connection, options, format, sweep, number, error);
-    if (!sweep_save(sweep, fetched ? error : NULL) || !fetched)
+    if (!sweep_save(sweep, fetched ? error : nullptr) || !fetched)
         return false;
     report(options, sweep);
     return true;
@@ -171,8 +171,8 @@ static bool fetch_sweep(const Options *options, const ParticleFormat *format, Co
 
 bool command_fetch(const Options *options, char **arguments, GError **error) {
     const ParticleFormat *format = results_find_format(options->format, error);
-    g_autoptr(GArray) ids = format ? parse_ids(arguments, error) : NULL;
-    g_auto(Run) run = {0};
+    g_autoptr(GArray) ids = format ? parse_ids(arguments, error) : nullptr;
+    g_auto(Run) run = {};
     if (!ids || !(run.connection = connection_open(options, error)))
         return false;
     if (ids->len > 1 || options->whole_sweep || (options->output && sweep_exists(options->output)))

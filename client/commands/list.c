@@ -7,7 +7,8 @@
 #include <inttypes.h>
 #include <time.h>
 
-enum { RECENT_JOBS = 20, DATE_BYTES = 32 };
+constexpr int RECENT_JOBS = 20;
+constexpr int DATE_BYTES = 32;
 
 static const char *format_date(char text[DATE_BYTES], double seconds) {
     time_t whole = (time_t)seconds;
@@ -35,8 +36,7 @@ static void add_job(Table *table, const Nbody__JobInfo *info) {
     table_add(table, "%s", name->str);
 }
 
-bool command_list(const Options *options, char **arguments, GError **error) {
-    (void)arguments;
+bool command_list(const Options *options, char **, GError **error) {
     g_autoptr(Connection) connection = connection_open(options, error);
     g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func(frame_free);
     Nbody__List active = NBODY__LIST__INIT;
@@ -52,8 +52,9 @@ bool command_list(const Options *options, char **arguments, GError **error) {
     g_ptr_array_sort(jobs, compare_job_ids);
 
     g_autoptr(json_t) summaries = json_array();
-    Table *table =
-        options->json ? NULL : table_create(">ID\tOWNER\tSTATE\t>DONE\t>STEPS\t>PARTICLES\t>RUNNING\tSUBMITTED\tNAME");
+    Table *table = options->json
+                       ? nullptr
+                       : table_create(">ID\tOWNER\tSTATE\t>DONE\t>STEPS\t>PARTICLES\t>RUNNING\tSUBMITTED\tNAME");
     for (guint i = 0; i < jobs->len; i++) {
         if (i + 1 < jobs->len && compare_job_ids(&jobs->pdata[i], &jobs->pdata[i + 1]) == 0)
             continue;
@@ -72,7 +73,7 @@ bool command_list(const Options *options, char **arguments, GError **error) {
 }
 
 static char *describe_value(const char *key, json_t *value) {
-    static const char *const dates[] = {"submitted", "started", "ended", NULL};
+    static const char *const dates[] = {"submitted", "started", "ended", nullptr};
     char date[DATE_BYTES];
     if (g_strv_contains(dates, key))
         return g_strdup(format_date(date, json_number_value(value)));
@@ -84,7 +85,7 @@ static void add_keys(Table *table, json_t *object, const char *prefix) {
     const char *key;
     json_t *value;
     json_object_foreach(object, key, value) {
-        g_autofree char *path = g_strconcat(prefix, *prefix ? "." : "", key, NULL);
+        g_autofree char *path = g_strconcat(prefix, *prefix ? "." : "", key, nullptr);
         if (json_is_object(value)) {
             add_keys(table, value, path);
         } else if (!json_is_null(value) && !g_str_equal(path, "format")) {
@@ -97,8 +98,8 @@ static void add_keys(Table *table, json_t *object, const char *prefix) {
 
 bool command_show(const Options *options, char **arguments, GError **error) {
     uint64_t id;
-    g_autoptr(Connection) connection = parse_id(*arguments, &id, error) ? connection_open(options, error) : NULL;
-    g_autoptr(Nbody__JobInfo) info = connection ? request_info(connection, id, error) : NULL;
+    g_autoptr(Connection) connection = parse_id(*arguments, &id, error) ? connection_open(options, error) : nullptr;
+    g_autoptr(Nbody__JobInfo) info = connection ? request_info(connection, id, error) : nullptr;
     if (!info)
         return false;
     g_autoptr(json_t) summary = json_summary(info);

@@ -8,7 +8,7 @@
 static PlotFunction *const plots[] = {plot_series, plot_density, plot_gain, plot_signal};
 
 static bool plot_results(const char *folder, const Options *options, Gallery *gallery, GError **error) {
-    g_autofree char *path = g_build_filename(folder, "job.yaml", NULL);
+    g_autofree char *path = g_build_filename(folder, "job.yaml", nullptr);
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return refuse(error, NBODY_ERROR_INPUT, "%s is not a result folder: it has no job.yaml or sweep.json", folder);
     if (options->result || options->against)

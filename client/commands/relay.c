@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 256 << 10 };
+constexpr int BUFFER_BYTES = 256 << 10;
 
 static void copy_until_closed(int from, int to) {
     g_autofree char *buffer = g_malloc(BUFFER_BYTES);
@@ -19,12 +19,11 @@ static void copy_until_closed(int from, int to) {
 static void *carry_requests(void *daemon) {
     copy_until_closed(STDIN_FILENO, GPOINTER_TO_INT(daemon));
     shutdown(GPOINTER_TO_INT(daemon), SHUT_WR);
-    return NULL;
+    return nullptr;
 }
 
 // Each direction has a thread, so that neither waits for the other's reader.
-bool command_relay(const Options *options, char **arguments, GError **error) {
-    (void)arguments;
+bool command_relay(const Options *options, char **, GError **error) {
     int daemon = connection_open_socket(options, error);
     if (daemon < 0)
         return false;

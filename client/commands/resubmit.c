@@ -29,14 +29,14 @@ static bool load_member(const Sweep *sweep, size_t member, char **settings, GPtr
     }
     g_autofree char *folder = sweep_member_path(sweep, member);
     g_autofree char *staged = slurm_job_path(sweep, member);
-    g_autofree char *path = staged ? g_steal_pointer(&staged) : g_build_filename(folder, "job.yaml", NULL);
-    g_autoptr(GPtrArray) one = job_file_load(path, settings, NULL, error);
+    g_autofree char *path = staged ? g_steal_pointer(&staged) : g_build_filename(folder, "job.yaml", nullptr);
+    g_autoptr(GPtrArray) one = job_file_load(path, settings, nullptr, error);
     if (!one)
         return false;
     LoadedJob *loaded = g_ptr_array_steal_index(one, 0);
     g_strfreev(loaded->settings);
     loaded->settings = sweep_settings(sweep, member);
-    const LoadedJob *previous = jobs->len ? jobs->pdata[jobs->len - 1] : NULL;
+    const LoadedJob *previous = jobs->len ? jobs->pdata[jobs->len - 1] : nullptr;
     if (previous && g_bytes_equal(previous->rows, loaded->rows)) {
         g_bytes_unref(loaded->rows);
         loaded->rows = g_bytes_ref(previous->rows);
@@ -68,7 +68,7 @@ bool command_resubmit(const Options *options, char **arguments, GError **error) 
     g_autoptr(Sweep) sweep = sweep_open(arguments[0], false, false, error);
     if (!sweep)
         return false;
-    bool is_slurm = json_object_get(sweep->root, "slurm") != NULL;
+    bool is_slurm = json_object_get(sweep->root, "slurm") != nullptr;
     if (arguments[1] && !is_slurm)
         return refuse(error, NBODY_ERROR_INPUT, "%s is not a sweep of Slurm's, and takes no sbatch options",
                       sweep->path);

@@ -14,8 +14,9 @@ static bool start_on_daemon(Run *run, const Options *options, const GPtrArray *j
     const Nbody__Job *job = ((const LoadedJob *)jobs->pdata[0])->job;
     if (!(run->connection = connection_open(options, error)))
         return false;
-    g_autofree char *path = options->output ? g_strdup(options->output) : folder_choose(job->name, NULL, NULL, error);
-    if (!path || !(run->folder = folder_open(path, NULL, job, options->force, error)))
+    g_autofree char *path =
+        options->output ? g_strdup(options->output) : folder_choose(job->name, nullptr, nullptr, error);
+    if (!path || !(run->folder = folder_open(path, nullptr, job, options->force, error)))
         return false;
     run->id = request_submit(run->connection, jobs, 0, error);
     if (!run->id && !options->output) {
@@ -34,7 +35,7 @@ static bool check_placement(const Options *options, bool is_local, GError **erro
 }
 
 static bool start(Run *run, const Options *options, const char *path, bool is_local, GError **error) {
-    g_autoptr(GPtrArray) jobs = job_file_load(path, options->settings, NULL, error);
+    g_autoptr(GPtrArray) jobs = job_file_load(path, options->settings, nullptr, error);
     if (!jobs)
         return false;
     job_adopt_inputs(((LoadedJob *)jobs->pdata[0])->job);
@@ -44,7 +45,7 @@ static bool start(Run *run, const Options *options, const char *path, bool is_lo
 bool command_run(const Options *options, char **arguments, GError **error) {
     bool is_local = options->local || !connection_has_daemon(options);
     const ParticleFormat *format = results_find_format(options->format, error);
-    g_auto(Run) run = {0};
+    g_auto(Run) run = {};
     if (!format || !check_placement(options, is_local, error) || !start(&run, options, arguments[0], is_local, error))
         return false;
     signals_catch();

@@ -14,7 +14,7 @@ static bool check_folder(const Sweep *sweep, bool force, GError **error) {
     bool is_new = json_array_size(sweep->members) == 0;
     bool was_refused =
         !json_object_get(sweep->root, "slurm") && json_object_get(json_array_get(sweep->members, 0), "job_file");
-    g_autofree char *script = g_build_filename(sweep->path, "task.sh", NULL);
+    g_autofree char *script = g_build_filename(sweep->path, "task.sh", nullptr);
     return force || was_refused || (is_new && !g_file_test(script, G_FILE_TEST_EXISTS)) ||
            refuse(error, NBODY_ERROR_INPUT,
                   "%s holds %s already; choose another folder with -o, or overwrite it with --force", sweep->path,
@@ -39,8 +39,8 @@ bool command_sbatch(const Options *options, char **arguments, GError **error) {
     if (!jobs)
         return false;
     const char *name = ((const LoadedJob *)jobs->pdata[0])->job->name;
-    g_autofree char *path = options->output ? g_strdup(options->output) : folder_choose(name, NULL, NULL, error);
-    g_autoptr(Sweep) sweep = path ? sweep_open(path, true, options->force, error) : NULL;
+    g_autofree char *path = options->output ? g_strdup(options->output) : folder_choose(name, nullptr, nullptr, error);
+    g_autoptr(Sweep) sweep = path ? sweep_open(path, true, options->force, error) : nullptr;
     if (!sweep || !check_folder(sweep, options->force, error))
         return false;
     json_array_clear(sweep->members);
@@ -66,13 +66,13 @@ static bool start_task(Run *run, Options options, const char *folder, const char
         return false;
     guint64 member;
     g_autofree char *job_path =
-        g_ascii_string_to_unsigned(number, 10, 0, SIZE_MAX, &member, NULL) ? slurm_job_path(sweep, member) : NULL;
+        g_ascii_string_to_unsigned(number, 10, 0, SIZE_MAX, &member, nullptr) ? slurm_job_path(sweep, member) : nullptr;
     if (!job_path)
         return refuse(error, NBODY_ERROR_INPUT, "%s has no task '%s'", folder, number);
     g_auto(GStrv) settings = sweep_settings(sweep, member);
     g_autofree char *path = sweep_member_path(sweep, member);
     g_clear_pointer(&sweep, sweep_close);
-    g_autoptr(GPtrArray) jobs = job_file_load(job_path, NULL, NULL, error);
+    g_autoptr(GPtrArray) jobs = job_file_load(job_path, nullptr, nullptr, error);
     if (!jobs)
         return false;
     LoadedJob *loaded = jobs->pdata[0];
@@ -88,14 +88,14 @@ bool command_task(const Options *options, char **arguments, GError **error) {
     if (!format || !local_run_check_backend(options->backend, error))
         return false;
     signals_catch();
-    g_auto(Run) run = {0};
+    g_auto(Run) run = {};
     g_autoptr(Nbody__JobInfo) info =
         start_task(&run, *options, arguments[0], arguments[1], error)
             ? run_follow(&run, options, format, (Following){.waits = true, .shows_progress = true}, error)
-            : NULL;
+            : nullptr;
     run_clear(&run); // which waits for the checkpoint
-    g_autoptr(Sweep) sweep = sweep_open(arguments[0], false, false, info ? error : NULL);
-    bool is_listed = sweep && sweep_save(sweep, info ? error : NULL);
+    g_autoptr(Sweep) sweep = sweep_open(arguments[0], false, false, info ? error : nullptr);
+    bool is_listed = sweep && sweep_save(sweep, info ? error : nullptr);
     g_clear_pointer(&sweep, sweep_close);
     if (!info && signals_pending() == SIGUSR1) {
         signals_dismiss();

@@ -23,11 +23,11 @@ static json_t *status_json(const Nbody__Status *status) {
 static const struct {
     const char *list, *key, *name, *help;
 } metrics[] = {
-    {NULL, "uptime", "uptime_seconds", "Time since the daemon started."},
-    {NULL, "draining", "draining", "1 while the daemon starts no job."},
-    {NULL, "disk_full", "disk_full", "1 while jobs are held for lack of disk space."},
-    {NULL, "free_bytes", "free_bytes", "Free space in the state folder."},
-    {NULL, "connections", "connections", "Open client connections."},
+    {nullptr, "uptime", "uptime_seconds", "Time since the daemon started."},
+    {nullptr, "draining", "draining", "1 while the daemon starts no job."},
+    {nullptr, "disk_full", "disk_full", "1 while jobs are held for lack of disk space."},
+    {nullptr, "free_bytes", "free_bytes", "Free space in the state folder."},
+    {nullptr, "connections", "connections", "Open client connections."},
     {"devices", "job", "device_job", "The id of the job on the device, or 0."},
     {"devices", "error", "device_failed", "1 if the device does not start."},
     {"devices", "memory", "device_memory_bytes", "The device's memory."},
@@ -71,7 +71,7 @@ static void print_prometheus(json_t *status) {
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
         print_metric_heading(metrics[i].name, metrics[i].help);
         if (!metrics[i].list) {
-            print_sample(metrics[i].name, NULL, NULL, json_object_get(status, metrics[i].key));
+            print_sample(metrics[i].name, nullptr, nullptr, json_object_get(status, metrics[i].key));
             continue;
         }
         json_array_foreach(json_object_get(status, metrics[i].list), index, value) {
@@ -143,15 +143,14 @@ static void print_overview(const Nbody__Status *status, json_t *jobs) {
     putchar('\n');
 }
 
-bool command_status(const Options *options, char **arguments, GError **error) {
-    (void)arguments;
+bool command_status(const Options *options, char **, GError **error) {
     if (options->json && options->prometheus)
         return refuse(error, NBODY_ERROR_INPUT, "give --json or --prometheus, not both");
     g_autoptr(Connection) connection = connection_open(options, error);
     Nbody__Empty empty = NBODY__EMPTY__INIT;
     Nbody__Request request = REQUEST(STATUS, status, &empty);
     g_autoptr(Nbody__Reply) reply =
-        connection ? connection_ask(connection, &request, NBODY__REPLY__BODY_STATUS, error) : NULL;
+        connection ? connection_ask(connection, &request, NBODY__REPLY__BODY_STATUS, error) : nullptr;
     if (!reply)
         return false;
     g_autoptr(json_t) tree = status_json(reply->status);

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 void print_job_ids(const Options *options, uint64_t first, size_t count) {
-    g_autoptr(json_t) ids = options->json ? json_array() : NULL;
+    g_autoptr(json_t) ids = options->json ? json_array() : nullptr;
     for (uint64_t id = first; id < first + count; id++) {
         if (options->json)
             json_array_append_new(ids, json_integer((json_int_t)id));
@@ -48,7 +48,7 @@ static void print_need(const Nbody__Job *job, uint64_t particles, const char *wh
 }
 
 bool command_check(const Options *options, char **arguments, GError **error) {
-    g_autoptr(GPtrArray) jobs = job_file_load(arguments[0], options->settings, NULL, error);
+    g_autoptr(GPtrArray) jobs = job_file_load(arguments[0], options->settings, nullptr, error);
     if (!jobs)
         return false;
     const LoadedJob *loaded = jobs->pdata[0];
@@ -59,7 +59,7 @@ bool command_check(const Options *options, char **arguments, GError **error) {
         json_print(json_pack("{sosIsIs{sIso?}}", "job", json_from_message(job), "steps",
                              (json_int_t)job_step_count(job), "particles", (json_int_t)initial, "memory_bytes", "start",
                              (json_int_t)job_memory_need(job, initial), "limit",
-                             limit ? json_integer((json_int_t)job_memory_need(job, limit)) : NULL));
+                             limit ? json_integer((json_int_t)job_memory_need(job, limit)) : nullptr));
         return true;
     }
     g_autofree char *text = job_to_yaml(job);

@@ -11,7 +11,7 @@
 bool command_watch(const Options *options, char **arguments, GError **error) {
     Following following = {.waits = true, .shows_progress = !options->json, .prints_json = options->json};
     g_autoptr(Connection) connection =
-        parse_id(*arguments, &following.id, error) ? connection_open(options, error) : NULL;
+        parse_id(*arguments, &following.id, error) ? connection_open(options, error) : nullptr;
     if (!connection)
         return false;
     signals_catch();
@@ -25,7 +25,7 @@ bool command_watch(const Options *options, char **arguments, GError **error) {
 
 bool command_wait(const Options *options, char **arguments, GError **error) {
     g_autoptr(GArray) ids = parse_ids(arguments, error);
-    g_autoptr(Connection) connection = ids ? connection_open(options, error) : NULL;
+    g_autoptr(Connection) connection = ids ? connection_open(options, error) : nullptr;
     if (!connection)
         return false;
     signals_catch();

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { MAX_COPY_BYTES = 100 };
+constexpr int MAX_COPY_BYTES = 100;
 
 static bool is_line_end(char c) {
     return c == '\n' || c == '\r';
@@ -43,7 +43,7 @@ bool cells_skip_comment_mark(TextCursor *cursor) {
     return true;
 }
 
-// `at` is past the opening quote. Gives the closing one, or NULL.
+// `at` is past the opening quote. Gives the closing one, or null.
 static const char *find_closing_quote(const char *at, const char *end, size_t *line) {
     for (; at < end; at++) {
         *line += *at == '\n';
@@ -51,7 +51,7 @@ static const char *find_closing_quote(const char *at, const char *end, size_t *l
             return at;
         at += *at == '"';
     }
-    return NULL;
+    return nullptr;
 }
 
 // Skips, eight bytes at a time, to the first that is the delimiter or is below '-', as blanks and line ends are.
@@ -82,7 +82,7 @@ void cells_read_row(TextCursor *cursor, char delimiter, CellRow *row) {
         at = skip_blanks(at, end, delimiter);
         size_t line = cursor->line;
         bool is_quoted = at < end && *at == '"';
-        const char *closing = is_quoted ? find_closing_quote(at + 1, end, &line) : NULL;
+        const char *closing = is_quoted ? find_closing_quote(at + 1, end, &line) : nullptr;
         const char *start = closing ? skip_blanks(at + 1, closing, ' ') : at;
         at = find_plain_end(closing ? closing + 1 : at, end, delimiter);
         const char *stop = closing ? closing : at;

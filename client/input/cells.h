@@ -1,10 +1,9 @@
 // Splits delimited text into rows of cells, in place and without copying.
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
-enum { MAX_CELLS = 1024 };
+constexpr int MAX_CELLS = 1024;
 
 // Without its quotes and the blanks round it. A quote inside a quoted cell is still doubled.
 typedef struct {

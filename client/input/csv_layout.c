@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { MAX_LINES_ABOVE_HEADER = 1000, MAX_BYTES_ABOVE_HEADER = 1 << 20 };
+constexpr int MAX_LINES_ABOVE_HEADER = 1000;
+constexpr int MAX_BYTES_ABOVE_HEADER = 1 << 20;
 static const char delimiters[] = {',', '\t', ';', '|', ' '};
 
 typedef bool RowTest(const CsvLayout *layout, const CellRow *row);
@@ -16,8 +17,7 @@ static bool names_coordinates(const CsvLayout *layout, const CellRow *row) {
     return found[COLUMN_X] && found[COLUMN_Y];
 }
 
-static bool holds_coordinates(const CsvLayout *layout, const CellRow *row) {
-    (void)layout;
+static bool holds_coordinates(const CsvLayout *, const CellRow *row) {
     size_t numbers = 0;
     double value;
     for (size_t i = 0; i < MIN(row->filled, MAX_CELLS); i++)

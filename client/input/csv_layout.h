@@ -20,4 +20,4 @@ bool csv_layout_fits(const CsvLayout *layout, const CellRow *row);
 bool csv_layout_read_line(const CsvLayout *layout, TextCursor *cursor, CellRow *row);
 
 #define refuse_line(layout, line, error, format, ...)                                                                  \
-    refuse(error, NBODY_ERROR_INPUT, "%s:%zu: " format, (layout)->file->path, (size_t)(line), ##__VA_ARGS__)
+    refuse(error, NBODY_ERROR_INPUT, "%s:%zu: " format, (layout)->file->path, (size_t)(line)__VA_OPT__(, ) __VA_ARGS__)

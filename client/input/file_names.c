@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-enum { MAX_FILE_NAME_CHARACTERS = 60, MAX_CSV_INPUT_ROWS = 100000 };
+constexpr int MAX_FILE_NAME_CHARACTERS = 60;
+constexpr int MAX_CSV_INPUT_ROWS = 100000;
 
 char *file_stem(const char *path) {
     char *stem = g_path_get_basename(path);
@@ -16,7 +17,7 @@ char *file_stem(const char *path) {
 
 char *file_name_from(const char *name) {
     g_autofree char *valid = g_utf8_make_valid(name, -1);
-    GString *safe = g_string_new(NULL);
+    GString *safe = g_string_new(nullptr);
     const char *at = valid;
     for (int i = 0; *at && i < MAX_FILE_NAME_CHARACTERS; i++, at = g_utf8_next_char(at)) {
         gunichar c = g_utf8_get_char(at);

@@ -12,7 +12,8 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_JOB_BYTES = 4 << 20, LEAST_PIECE_ROWS = 50000 };
+constexpr int MAX_JOB_BYTES = 4 << 20;
+constexpr int LEAST_PIECE_ROWS = 50000;
 
 // What was last read from particle files, which the members of a sweep mostly share.
 typedef struct {
@@ -45,9 +46,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inputs, inputs_clear)
 
 static char *input_path(const Inputs *inputs, const char *file) {
     if (g_str_has_prefix(file, "~/") && g_getenv("HOME"))
-        return g_build_filename(g_getenv("HOME"), file + 2, NULL);
+        return g_build_filename(g_getenv("HOME"), file + 2, nullptr);
     bool stands_alone = g_path_is_absolute(file) || g_str_equal(inputs->folder, ".");
-    return stands_alone ? g_strdup(file) : g_build_filename(inputs->folder, file, NULL);
+    return stands_alone ? g_strdup(file) : g_build_filename(inputs->folder, file, nullptr);
 }
 
 // A copy of the parts of a job that bear on reading its files.
@@ -64,7 +65,7 @@ static Nbody__Job *copy_file_parts(const Nbody__Job *job) {
     parts.units = job->units;
     parts.dimensions = job->dimensions;
     parts.interaction = &interaction;
-    parts.field = job->field ? &field : NULL;
+    parts.field = job->field ? &field : nullptr;
     parts.n_species = job->n_species;
     parts.species = job->species;
     parts.n_particles = job->n_particles;
@@ -92,8 +93,10 @@ static bool read_group(const Inputs *inputs, Nbody__Group *group, const char *de
 
 static bool read_files(Inputs *inputs, const JobDraft *draft, GError **error) {
     Nbody__Job *job = inputs->after;
-    const char *default_species = job->n_species == 0 ? "particle" : job->n_species == 1 ? job->species[0]->name : NULL;
-    ParticleRows rows = {0};
+    const char *default_species = job->n_species == 0   ? "particle"
+                                  : job->n_species == 1 ? job->species[0]->name
+                                                        : nullptr;
+    ParticleRows rows = {};
     bool read = true;
     for (size_t i = 0; read && i < job->n_particles; i++) {
         Nbody__Group *group = job->particles[i];
@@ -132,7 +135,7 @@ static bool load_inputs(Inputs *inputs, JobDraft *draft, GError **error) {
 
 static bool load_component(Inputs *inputs, Nbody__GasComponent *component, GError **error) {
     g_autofree char *path = input_path(inputs, component->file);
-    g_autofree char *key = g_strjoin("\n", path, component->name, component->database, NULL);
+    g_autofree char *key = g_strjoin("\n", path, component->name, component->database, nullptr);
     const Nbody__GasComponent *known = g_hash_table_lookup(inputs->gases, key);
     if (!known) {
         if (!lxcat_read(path, component, error))
@@ -168,7 +171,7 @@ typedef struct {
 
 static void check_piece(void *pointer, void *job) {
     Piece *piece = pointer;
-    piece->is_valid = job_check_rows(job, piece->rows, piece->count, &piece->bad_row, NULL);
+    piece->is_valid = job_check_rows(job, piece->rows, piece->count, &piece->bad_row, nullptr);
 }
 
 // Gives `count` if there is none.
@@ -188,7 +191,7 @@ static bool check_rows(const Inputs *inputs, const Nbody__Job *job, GError **err
     size_t size;
     const Particle *rows = g_bytes_get_data(inputs->rows, &size);
     size_t count = size / sizeof *rows, bad_row = count > 0 ? find_bad_row(job, rows, count) : 0;
-    if (bad_row == count || job_check_rows(job, rows + bad_row, 1, NULL, error))
+    if (bad_row == count || job_check_rows(job, rows + bad_row, 1, nullptr, error))
         return true;
     Nbody__Group **group = job->particles;
     for (size_t row = bad_row; !(*group)->file || row >= (*group)->count; group++)
@@ -232,7 +235,7 @@ static GPtrArray *split_sweep(const char *sweep, GError **error) {
     const char *equals = strchr(sweep, '=');
     if (!equals) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "--sweep '%s': write KEY=A,B,C", sweep);
-        return NULL;
+        return nullptr;
     }
     GPtrArray *settings = g_ptr_array_new_with_free_func(g_free);
     int depth = 0;
@@ -285,7 +288,7 @@ static JobDraft *read_draft(const char *path, GError **error) {
     bool is_stdin = g_str_equal(path, "-");
     const char *origin = is_stdin ? "standard input" : path;
     FILE *file = is_stdin ? stdin : fopen(path, "re");
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     char piece[BUFSIZ];
     for (size_t size; file && text->len <= MAX_JOB_BYTES && (size = fread(piece, 1, sizeof piece, file)) > 0;)
         g_string_append_len(text, piece, (gssize)size);
@@ -295,7 +298,7 @@ static JobDraft *read_draft(const char *path, GError **error) {
     if (failure || text->len > MAX_JOB_BYTES) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "cannot read %s: %s", origin,
                     failure ? g_strerror(failure) : "a job file can be at most 4 MiB");
-        return NULL;
+        return nullptr;
     }
     JobDraft *draft = job_draft_parse(text->str, text->len, origin, error);
     if (draft && !draft->job->name && !is_stdin) {
@@ -308,15 +311,15 @@ static JobDraft *read_draft(const char *path, GError **error) {
 GPtrArray *job_file_load(const char *path, char **settings, char **sweeps, GError **error) {
     g_autoptr(JobDraft) base = read_draft(path, error);
     if (!base || !apply_settings(base, settings, error))
-        return NULL;
+        return nullptr;
     g_auto(Inputs) inputs = inputs_beside(path);
     g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func(loaded_job_free);
-    return add_members(jobs, base, sweeps, &inputs, error) ? g_steal_pointer(&jobs) : NULL;
+    return add_members(jobs, base, sweeps, &inputs, error) ? g_steal_pointer(&jobs) : nullptr;
 }
 
 Nbody__Job *job_file_load_without_rows(const char *path, GError **error) {
     g_autoptr(JobDraft) draft = read_draft(path, error);
     g_auto(Inputs) inputs = inputs_beside(path);
     return draft && load_gas(&inputs, draft, error) && job_draft_resolve(draft, error) ? g_steal_pointer(&draft->job)
-                                                                                       : NULL;
+                                                                                       : nullptr;
 }

@@ -3,7 +3,7 @@
 
 #include "proto/job.h"
 
-enum { SWEEP_MAX_JOBS = 100000 };
+constexpr int SWEEP_MAX_JOBS = 100000;
 
 typedef struct {
     Nbody__Job *job;
@@ -14,7 +14,7 @@ typedef struct {
 
 void loaded_job_free(void *pointer);
 
-// `path` may be "-". `settings` are "KEY=VALUE" and `sweeps` "KEY=A,B,C"; either may be NULL.
+// `path` may be "-". `settings` are "KEY=VALUE" and `sweeps` "KEY=A,B,C"; either may be null.
 // Gives a LoadedJob for each combination, with the last sweep's key varying fastest.
 GPtrArray *job_file_load(const char *path, char **settings, char **sweeps, GError **error);
 

@@ -8,10 +8,11 @@
 #include <string.h>
 
 // Aliases can make a short text stand for any number of values, of any length, so long text counts as many.
-enum { BYTES_PER_VALUE = 64, MAX_MERGE_DEPTH = 8 };
+constexpr int BYTES_PER_VALUE = 64;
+constexpr int MAX_MERGE_DEPTH = 8;
 
 static char *join_key(const char *parent, const char *child) {
-    return g_strconcat(parent, *parent ? "." : "", child, NULL);
+    return g_strconcat(parent, *parent ? "." : "", child, nullptr);
 }
 
 bool visit_key(Reader *reader, const char *key, const yaml_node_t *node) {
@@ -28,10 +29,10 @@ static yaml_node_t *node_at(Reader *reader, int index) {
     return yaml_document_get_node(&reader->document, index);
 }
 
-// NULL unless the node is a scalar that is a C string.
+// Null unless the node is a scalar that is a C string.
 static const char *text_of(const yaml_node_t *node) {
-    const char *text = node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
-    return text && strlen(text) == node->data.scalar.length ? text : NULL;
+    const char *text = node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : nullptr;
+    return text && strlen(text) == node->data.scalar.length ? text : nullptr;
 }
 
 static bool is_null(const yaml_node_t *node) {
@@ -76,7 +77,7 @@ static bool read_number(Reader *reader, Target target, const char *text, double 
 static bool read_count(Reader *reader, Target target, const char *text, void *value) {
     bool is_wide = target.field->type == PROTOBUF_C_TYPE_UINT64;
     guint64 count, most = is_wide ? UINT64_MAX : UINT32_MAX;
-    if (!g_ascii_string_to_unsigned(text, 10, 0, most, &count, NULL)) {
+    if (!g_ascii_string_to_unsigned(text, 10, 0, most, &count, nullptr)) {
         double number;
         if (!read_number(reader, target, text, &number))
             return false;
@@ -133,7 +134,7 @@ ProtobufCMessage **find_entry(Target target, const char *name) {
         if (g_strcmp0(*entry_name(*entry), name) == 0)
             return entry;
     }
-    return NULL;
+    return nullptr;
 }
 
 bool read_entry(Reader *reader, Target target, ProtobufCMessage **entry, const char *name, yaml_node_t *node) {
@@ -169,7 +170,7 @@ static bool read_list(Reader *reader, Target target, yaml_node_t *node) {
     bool is_list = node->type == YAML_SEQUENCE_NODE;
     if (!is_list && target.field->type == PROTOBUF_C_TYPE_DOUBLE)
         return refuse_key(reader, target.key, "takes a vector, as in [0, 0, 1]");
-    yaml_node_item_t *items = is_list ? node->data.sequence.items.start : NULL;
+    yaml_node_item_t *items = is_list ? node->data.sequence.items.start : nullptr;
     ptrdiff_t count = is_list ? node->data.sequence.items.top - items : 1;
     for (ptrdiff_t i = 0; i < count; i++) {
         yaml_node_t *item = is_list ? node_at(reader, items[i]) : node;
@@ -207,7 +208,7 @@ const ProtobufCFieldDescriptor *find_field(Reader *reader, const ProtobufCMessag
                               : strchr(name, ':')    ? g_strdup("put a space after the colon")
                                                      : spelling_advice(name, names);
     (void)refuse_key(reader, key, "unknown key; %s", advice);
-    return NULL;
+    return nullptr;
 }
 
 bool read_pairs(Reader *reader, ProtobufCMessage *message, const char *parent, yaml_node_t *node, int depth) {
@@ -221,7 +222,7 @@ bool read_pairs(Reader *reader, ProtobufCMessage *message, const char *parent, y
             !(visit_key(reader, parent, node) &&
               read_pairs(reader, message, parent, node_at(reader, pair->value), depth + 1)))
             return false;
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(nullptr, nullptr);
     for (yaml_node_pair_t *pair = first; pair < end; pair++) {
         const char *name = text_of(node_at(reader, pair->key));
         if (!name)
@@ -250,7 +251,7 @@ bool read_pairs(Reader *reader, ProtobufCMessage *message, const char *parent, y
 static bool read_message(Reader *reader, ProtobufCMessage *message, const char *key, yaml_node_t *node) {
     if (is_null(node))
         return true;
-    const ProtobufCFieldDescriptor *short_field = text_of(node) ? schema_short_field(message->descriptor) : NULL;
+    const ProtobufCFieldDescriptor *short_field = text_of(node) ? schema_short_field(message->descriptor) : nullptr;
     return short_field ? read_field(reader, (Target){message, short_field, key}, node)
                        : read_pairs(reader, message, key, node, 0);
 }

@@ -39,7 +39,7 @@ bool read_pairs(Reader *reader, ProtobufCMessage *message, const char *parent, y
 bool read_field(Reader *reader, Target target, yaml_node_t *node);
 bool read_value(Reader *reader, Target target, void *value, yaml_node_t *node);
 
-// The entries of a {map} field. find_entry gives NULL if none has the name.
+// The entries of a {map} field. find_entry gives null if none has the name.
 char **entry_name(ProtobufCMessage *entry);
 ProtobufCMessage **find_entry(Target target, const char *name);
 bool read_entry(Reader *reader, Target target, ProtobufCMessage **entry, const char *name, yaml_node_t *node);

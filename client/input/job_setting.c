@@ -13,9 +13,9 @@ static void *find_element(Reader *reader, Target target, const char *name) {
     guint64 index, last = is_vector ? 2 : count;
     if (is_vector && strlen(name) == 1 && strchr("xyz", *name))
         index = *name - 'x';
-    else if (!g_ascii_string_to_unsigned(name, 10, 0, last, &index, NULL)) {
+    else if (!g_ascii_string_to_unsigned(name, 10, 0, last, &index, nullptr)) {
         (void)refuse_key(reader, target.key, "'%s' is not an index from 0 to %" PRIu64, name, last);
-        return NULL;
+        return nullptr;
     }
     for (; is_vector ? count < 3 : count <= index; count++)
         field_add(target.message, target.field);
@@ -64,7 +64,7 @@ static void drop_other_end(JobDraft *draft, const char *key) {
         return;
     const char *other = g_str_equal(key, "time.end")     ? "time.steps"
                         : g_str_equal(key, "time.steps") ? "time.end"
-                                                         : NULL;
+                                                         : nullptr;
     if (other && g_strcmp0(g_hash_table_lookup(draft->places, other), OPTION_PLACE) != 0)
         field_clear(&time->base,
                     protobuf_c_message_descriptor_get_field_by_name(time->base.descriptor, strchr(other, '.') + 1));
@@ -75,7 +75,7 @@ bool job_draft_set(JobDraft *draft, const char *assignment, GError **error) {
     if (g_strv_length(sides) != 2 || !*g_strstrip(sides[0]))
         return refuse(error, NBODY_ERROR_INPUT, "--set '%s': write KEY=VALUE, as in time.steps=100", assignment);
     const char *key = sides[0];
-    g_autofree char *origin = g_strconcat("--set ", key, NULL);
+    g_autofree char *origin = g_strconcat("--set ", key, nullptr);
     Reader reader = {.draft = draft, .is_option = true, .error = error};
     if (!yaml_text_load(sides[1], strlen(sides[1]), origin, &reader.document, error))
         return false;

@@ -44,14 +44,14 @@ JobDraft *job_draft_parse(const char *text, size_t size, const char *origin, GEr
     g_autoptr(JobDraft) draft = draft_create(message_create(&nbody__job__descriptor), origin);
     Reader reader = {.draft = draft, .error = error};
     if (!yaml_text_load(text, size, origin, &reader.document, error))
-        return NULL;
+        return nullptr;
     yaml_node_t *root = yaml_document_get_root_node(&reader.document);
     bool read = root && root->type == YAML_MAPPING_NODE
                     ? read_pairs(&reader, &draft->job->base, "", root, 0)
                     : refuse(error, NBODY_ERROR_INPUT, "%s: %s; `nbody example demo` prints one", origin,
                              root ? "this is not a job, which is a YAML map of keys" : "the job is empty");
     yaml_document_delete(&reader.document);
-    return read ? g_steal_pointer(&draft) : NULL;
+    return read ? g_steal_pointer(&draft) : nullptr;
 }
 
 void job_draft_free(JobDraft *draft) {
@@ -67,7 +67,7 @@ bool job_draft_resolve(JobDraft *draft, GError **error) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "a job in natural units takes plain numbers, with no unit");
         return job_draft_blame(draft, draft->key_with_unit, error);
     }
-    g_autofree char *key = NULL;
+    g_autofree char *key = nullptr;
     if (job_resolve(draft->job, &key, error))
         return true;
     g_prefix_error(error, "%s: ", place_of(draft, key));
@@ -76,5 +76,5 @@ bool job_draft_resolve(JobDraft *draft, GError **error) {
 
 Nbody__Job *job_from_yaml(const char *text, GError **error) {
     g_autoptr(JobDraft) draft = job_draft_parse(text, strlen(text), "job", error);
-    return draft && job_draft_resolve(draft, error) ? g_steal_pointer(&draft->job) : NULL;
+    return draft && job_draft_resolve(draft, error) ? g_steal_pointer(&draft->job) : nullptr;
 }

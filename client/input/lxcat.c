@@ -10,11 +10,11 @@
 #include <string.h>
 
 // An energy may fall back by this share, which digitised curves do at a step.
-#define SLIGHT_DECREASE 0.02
+constexpr double SLIGHT_DECREASE = 0.02;
 // No two-body attachment peaks below the first, and no molecule is larger than the second at LARGEST_AREA_FROM eV.
-#define LEAST_TWO_BODY_PEAK 1e-30
-#define LARGEST_AREA 2e-17
-#define LARGEST_AREA_FROM 5.0
+constexpr double LEAST_TWO_BODY_PEAK = 1e-30;
+constexpr double LARGEST_AREA = 2e-17;
+constexpr double LARGEST_AREA_FROM = 5.0;
 
 // What the lines between a block's target and its table say.
 typedef struct {
@@ -43,8 +43,8 @@ static double parameter_in_comment(const char *line, bool is_elastic) {
 }
 
 static bool read_heading(const LxcatFile *file, const LxcatBlock *block, Heading *heading) {
-    static const char *const three_body[] = {"3-body", "3 body", "3body", "three-body", "three body", NULL};
-    static const char *const other_units[] = {"cm2", "cm^2", "m5", "m^5", "kev", NULL};
+    static const char *const three_body[] = {"3-body", "3 body", "3body", "three-body", "three body", nullptr};
+    static const char *const other_units[] = {"cm2", "cm^2", "m5", "m^5", "kev", nullptr};
     bool is_elastic = block->kind <= NBODY__CROSS_SECTION__KIND__EFFECTIVE;
     bool is_attachment = block->kind == NBODY__CROSS_SECTION__KIND__ATTACHMENT;
     size_t first = lxcat_skip_blank(file, block->target + 1);
@@ -129,7 +129,7 @@ static bool read_block(const LxcatFile *file, const LxcatBlock *block, Nbody__Ga
     Nbody__CrossSection *section =
         cross_section_add(component, block->kind, heading.parameter, g_steal_pointer(&points));
     const char *arrow = strstr(lxcat_line(file, block->target), "->");
-    section->product = arrow ? lxcat_plain(arrow + 2) : NULL;
+    section->product = arrow ? lxcat_plain(arrow + 2) : nullptr;
     double peak = peak_area(section);
     if (block->kind == NBODY__CROSS_SECTION__KIND__ATTACHMENT && peak > 0 && peak < LEAST_TWO_BODY_PEAK) {
         section->has_three_body = section->three_body = true;
@@ -180,7 +180,7 @@ bool lxcat_parse(const char *text, size_t size, const char *origin, Nbody__GasCo
     field_clear(&component->base,
                 protobuf_c_message_descriptor_get_field_by_name(component->base.descriptor, "cross_sections"));
     g_auto(LxcatFile) file = {.origin = origin, .error = error};
-    g_autoptr(GArray) blocks = lxcat_file_open(&file, text, size) ? lxcat_find_blocks(&file, component) : NULL;
+    g_autoptr(GArray) blocks = lxcat_file_open(&file, text, size) ? lxcat_find_blocks(&file, component) : nullptr;
     if (!blocks)
         return false;
     drop_effective_beside_elastic(blocks);

@@ -3,7 +3,7 @@
 
 #include "proto/gas.h"
 
-enum { LXCAT_MAX_BYTES = 64 << 20 };
+constexpr int LXCAT_MAX_BYTES = 64 << 20;
 
 // Replaces the component's cross sections by those of its `name`, and its `database` if it has one. Blocks of other
 // gases are not looked into. `origin` names the text in errors.

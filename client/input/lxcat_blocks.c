@@ -6,7 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_LABEL_BYTES = 120, MAX_CHOICES = 100 };
+constexpr int MAX_LABEL_BYTES = 120;
+constexpr int MAX_CHOICES = 100;
 
 static const struct {
     const char *word;
@@ -80,7 +81,7 @@ int lxcat_numbers(const char *line, double *numbers, int most, const char **rest
 char *lxcat_plain(const char *text) {
     text += strspn(text, " \t");
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)strnlen(text, MAX_LABEL_BYTES));
-    GString *plain = g_string_new(NULL);
+    GString *plain = g_string_new(nullptr);
     for (const char *at = valid; *at && g_utf8_next_char(at) <= valid + MAX_LABEL_BYTES; at = g_utf8_next_char(at))
         g_string_append_unichar(plain, g_unichar_iscntrl(g_utf8_get_char(at)) ? ' ' : g_utf8_get_char(at));
     return g_strstrip(g_string_free(plain, false));
@@ -116,7 +117,7 @@ static char *short_name(const char *database) {
 }
 
 static void add_choice(GPtrArray *choices, char *choice) {
-    if (choices->len < MAX_CHOICES && !g_ptr_array_find_with_equal_func(choices, choice, g_str_equal, NULL))
+    if (choices->len < MAX_CHOICES && !g_ptr_array_find_with_equal_func(choices, choice, g_str_equal, nullptr))
         g_ptr_array_add(choices, choice);
     else
         g_free(choice);
@@ -130,7 +131,7 @@ static bool is_in_database(const LxcatBlock *block, const char *wanted) {
 static bool starts_table(const LxcatFile *file, size_t line) {
     double row[2];
     return lxcat_is_rule(lxcat_line(file, line)) &&
-           lxcat_numbers(lxcat_line(file, lxcat_skip_blank(file, line + 1)), row, 2, NULL) == 2;
+           lxcat_numbers(lxcat_line(file, lxcat_skip_blank(file, line + 1)), row, 2, nullptr) == 2;
 }
 
 // A table of the gas's that no keyword leads to would otherwise be left out in silence. It becomes a block whose
@@ -184,7 +185,7 @@ static bool keep_one_database(const LxcatFile *file, const Nbody__GasComponent *
     g_array_set_size(blocks, (guint)kept);
     if (component->database ? kept > 0 : choices->len == 1)
         return true;
-    g_ptr_array_add(choices, NULL);
+    g_ptr_array_add(choices, nullptr);
     g_autofree char *list = g_strjoinv("', '", (char **)choices->pdata);
     if (!component->database)
         return lxcat_refuse(file, second_line,
@@ -201,11 +202,11 @@ GArray *lxcat_find_blocks(const LxcatFile *file, const Nbody__GasComponent *comp
     g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func(g_free);
     list_blocks(file, component->name, blocks, targets);
     if (blocks->len > 0)
-        return keep_one_database(file, component, blocks) ? g_steal_pointer(&blocks) : NULL;
+        return keep_one_database(file, component, blocks) ? g_steal_pointer(&blocks) : nullptr;
     g_autofree char *advice =
         targets->len > 0 ? spelling_advice(component->name, targets)
                          : g_strdup("it has no line that says ELASTIC, EFFECTIVE or the like, as LXCat's files do");
     g_set_error(file->error, NBODY_ERROR, NBODY_ERROR_INPUT, "%s has no cross sections for '%s'; %s", file->origin,
                 component->name, advice);
-    return NULL;
+    return nullptr;
 }

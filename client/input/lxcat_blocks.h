@@ -22,7 +22,7 @@ bool lxcat_file_open(LxcatFile *file, const char *text, size_t size);
 void lxcat_file_clear(LxcatFile *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LxcatFile, lxcat_file_clear)
 
-// Gives the component's LxcatBlocks: at least one, or NULL.
+// Gives the component's LxcatBlocks: at least one, or null.
 GArray *lxcat_find_blocks(const LxcatFile *file, const Nbody__GasComponent *component);
 
 // An empty line past the end.

@@ -5,7 +5,7 @@
 extern "C" {
 #endif
 
-enum { NUMBER_MAX_TEXT = 32 };
+constexpr int NUMBER_MAX_TEXT = 32;
 
 // Writes the shortest text that reads back as `value`, with no terminator, and gives its end.
 char *number_format(char *text, double value);

@@ -5,9 +5,9 @@ size_t parallel_width(void) {
 }
 
 void parallel_run(GFunc work, void *pieces, size_t count, size_t size, void *context) {
-    GThreadPool *pool = count > 1 ? g_thread_pool_new(work, context, (int)count - 1, false, NULL) : NULL;
+    GThreadPool *pool = count > 1 ? g_thread_pool_new(work, context, (int)count - 1, false, nullptr) : nullptr;
     for (size_t i = 1; i < count; i++)
-        g_thread_pool_push(pool, (char *)pieces + i * size, NULL);
+        g_thread_pool_push(pool, (char *)pieces + i * size, nullptr);
     work(pieces, context);
     if (pool)
         g_thread_pool_free(pool, false, true);

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
-enum { PARALLEL_MAX_PIECES = 16 };
+constexpr int PARALLEL_MAX_PIECES = 16;
 
 // How many pieces are worth having at once.
 size_t parallel_width(void);

@@ -23,7 +23,8 @@ static const char *const column_names[] = {"x",    "y",      "z",      "vx",    
                                            "mass", "charge", "weight", "replica", "species", "ignore"};
 
 // What results and pandas add, and an input has no use for.
-static const char *const unused_names[] = {"id", "parent", "ax", "ay", "az", "potential", "index", "unnamed: 0", NULL};
+static const char *const unused_names[] = {"id",        "parent", "ax",         "ay",   "az",
+                                           "potential", "index",  "unnamed: 0", nullptr};
 
 const char *particle_column_name(Column column) {
     return column_names[column];
@@ -105,7 +106,7 @@ static const char *spelling_in_job(const ParticleFile *file, const char *name, G
     const Nbody__Job *job = file->job;
     if (job_species_index(job, name) >= 0)
         return name;
-    const char *found = NULL;
+    const char *found = nullptr;
     for (size_t i = 0; i < job->n_species; i++) {
         const Nbody__Species *species = job->species[i];
         if (g_ascii_strcasecmp(name, species->name) != 0)
@@ -114,7 +115,7 @@ static const char *spelling_in_job(const ParticleFile *file, const char *name, G
             g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT,
                         "is species '%s' the same as '%s'? Spell them alike, or declare both under `species`", name,
                         species->name);
-            return NULL;
+            return nullptr;
         }
         found = species->name;
     }
@@ -148,7 +149,7 @@ static bool find_species(ParticleFile *file, const char *text, size_t length, GE
     bool lacks_mass = !species->has_mass && !file->has[COLUMN_MASS];
     bool lacks_charge =
         job->n_species > declared && !species->has_charge && !file->has[COLUMN_CHARGE] && charge_matters;
-    const char *lack = lacks_mass ? "mass" : lacks_charge ? "charge" : NULL;
+    const char *lack = lacks_mass ? "mass" : lacks_charge ? "charge" : nullptr;
     if (lack)
         return refuse(error, NBODY_ERROR_INPUT,
                       "species '%s' has no %s; give it one under `species`, or add a %s column", name, lack, lack);
@@ -173,7 +174,7 @@ bool particle_file_reserve(ParticleFile *file, uint64_t count, GError **error) {
     size_t capacity = CLAMP(rows->capacity * 3 / 2 + 1024, wanted, JOB_MAX_PARTICLES);
     Particle *grown = g_try_renew(Particle, rows->rows, capacity);
     rows->rows = grown ? grown : rows->rows;
-    uint32_t *lines = grown ? g_try_renew(uint32_t, rows->lines, capacity) : NULL;
+    uint32_t *lines = grown ? g_try_renew(uint32_t, rows->lines, capacity) : nullptr;
     if (!lines)
         return refuse(error, NBODY_ERROR_INPUT, "there is not enough memory for %" PRIu64 " particles", wanted);
     rows->lines = lines;

@@ -32,7 +32,7 @@ typedef struct {
     const char *path;
     Nbody__Job *job; // not yet resolved: reading declares the species that only the file names
     const Nbody__Group *group;
-    const char *default_species; // NULL if each row must name its own
+    const char *default_species; // null if each row must name its own
     ParticleRows *rows;
 
     // The format sets these before particle_file_begin.

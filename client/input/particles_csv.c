@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BLOCK_BYTES = 512 << 10 };
+constexpr int BLOCK_BYTES = 512 << 10;
 
 // The first line with a decimal point, with a comma in a number, and with a comma that cannot group thousands.
 enum { POINT, COMMA, DECIMAL_COMMA, MARKS };
@@ -91,9 +91,8 @@ static bool read_block(Block *shared, GError **error) {
     return block.is_read;
 }
 
-static void try_block(void *block, void *unused) {
-    (void)unused;
-    read_block(block, NULL);
+static void try_block(void *block, void *) {
+    read_block(block, nullptr);
 }
 
 // A block was read on the guess that a row starts where it does, with its lines counted from 1. If the guess was wrong,
@@ -114,7 +113,7 @@ static bool take_block(Block *block, TextCursor *cursor, size_t *mark_lines, GEr
         const Row *row = &g_array_index(block->rows, Row, i);
         Cell species = row->species;
         g_autofree char *unquoted =
-            species.length && memchr(species.text, '"', species.length) ? cell_copy(species) : NULL;
+            species.length && memchr(species.text, '"', species.length) ? cell_copy(species) : nullptr;
         species = unquoted ? (Cell){unquoted, strlen(unquoted)} : species;
         if (!particle_file_add(block->layout->file, row->values, species.text, species.length, row->line + lines_before,
                                error))
@@ -151,12 +150,12 @@ static bool check_decimal_marks(const CsvLayout *layout, const size_t *lines, GE
 
 static bool read_rows(const CsvLayout *layout, TextCursor cursor, GError **error) {
     Block blocks[PARALLEL_MAX_PIECES];
-    size_t width = parallel_width(), mark_lines[MARKS] = {0};
+    size_t width = parallel_width(), mark_lines[MARKS] = {};
     for (size_t i = 0; i < width; i++)
         blocks[i] = (Block){layout, .rows = g_array_new(false, false, sizeof(Row))};
     bool read = true;
     for (size_t count; read && (count = place_blocks(blocks, width, cursor)) > 0;) {
-        parallel_run(try_block, blocks, count, sizeof *blocks, NULL);
+        parallel_run(try_block, blocks, count, sizeof *blocks, nullptr);
         for (size_t i = 0; read && i < count; i++)
             read = take_block(&blocks[i], &cursor, mark_lines, error);
     }
@@ -171,14 +170,14 @@ static char *decode_utf16(const char *text, size_t *size) {
     if (units[0] != 0xfeff)
         swab(text, units, (ssize_t)*size);
     glong read = 0, written = 0;
-    g_autofree char *decoded = g_utf16_to_utf8(units, (glong)(*size / 2), &read, &written, NULL);
+    g_autofree char *decoded = g_utf16_to_utf8(units, (glong)(*size / 2), &read, &written, nullptr);
     bool is_whole = 2 * (size_t)read == *size;
     *size = (size_t)written;
-    return is_whole ? g_steal_pointer(&decoded) : NULL;
+    return is_whole ? g_steal_pointer(&decoded) : nullptr;
 }
 
 bool particles_csv_read(ParticleFile *file, GError **error) {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     g_autoptr(GMappedFile) mapped = g_mapped_file_new(file->path, false, &cause);
     if (!mapped)
         return refuse(error, NBODY_ERROR_INPUT, "%s", cause->message);
@@ -187,7 +186,7 @@ bool particles_csv_read(ParticleFile *file, GError **error) {
     if (size == 0)
         return refuse(error, NBODY_ERROR_INPUT, "%s is empty", file->path);
     TextCursor cursor = {text, text + size, 1};
-    g_autofree char *decoded = NULL;
+    g_autofree char *decoded = nullptr;
     if (cells_start_with(&cursor, "\xff\xfe") || cells_start_with(&cursor, "\xfe\xff")) {
         if (!(decoded = decode_utf16(text, &size)))
             return refuse(error, NBODY_ERROR_INPUT, "%s is not valid UTF-16; save it as UTF-8", file->path);

@@ -9,7 +9,8 @@
 static_assert((int)OPENPMD_REPLICA == (int)COLUMN_REPLICA && (int)OPENPMD_ID == (int)COLUMN_SPECIES,
               "the quantities are the numeric columns, then the id");
 
-enum { BLOCK_ROWS = 130000, LEAST_PIECE_ROWS = 20000 };
+constexpr int BLOCK_ROWS = 130000;
+constexpr int LEAST_PIECE_ROWS = 20000;
 
 // The part of a species that is in memory.
 typedef struct {
@@ -52,7 +53,7 @@ static bool refill(Merger *merger, size_t index, GError **error) {
 }
 
 static size_t lowest_id(const Merger *merger) {
-    const Queue *lowest = NULL;
+    const Queue *lowest = nullptr;
     for (const Queue *queue = merger->queues; queue < merger->queues + merger->source->species_count; queue++)
         if (queue->next < queue->end && (!lowest || value_at(queue, OPENPMD_ID) < value_at(lowest, OPENPMD_ID)))
             lowest = queue;

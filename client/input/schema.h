@@ -4,11 +4,11 @@
 #include "proto/fields.h"
 
 typedef struct {
-    const char *unit; // NULL for a pure number
+    const char *unit; // null for a pure number
     bool is_map, is_short, is_sparse, is_internal;
 } FieldNotes;
 
 FieldNotes schema_notes(const ProtobufCMessageDescriptor *message, const ProtobufCFieldDescriptor *field);
 
-// The field that a plain value sets when it stands in place of this message, or NULL.
+// The field that a plain value sets when it stands in place of this message, or null.
 const ProtobufCFieldDescriptor *schema_short_field(const ProtobufCMessageDescriptor *message);

@@ -21,31 +21,31 @@ static const struct {
 static const struct {
     const char *symbol, *name, *definition;
 } own_units[] = {
-    {"g", NULL, "0.001 kg"},
-    {"Hz", NULL, "1/s"},
-    {"C", NULL, "A s"},
-    {"J", NULL, "kg m2/s2"},
-    {"V", NULL, "J/C"},
-    {"T", NULL, "V s/m2"},
-    {"Pa", NULL, "J/m3"},
-    {"bar", NULL, "1e5 Pa"},
+    {"g", nullptr, "0.001 kg"},
+    {"Hz", nullptr, "1/s"},
+    {"C", nullptr, "A s"},
+    {"J", nullptr, "kg m2/s2"},
+    {"V", nullptr, "J/C"},
+    {"T", nullptr, "V s/m2"},
+    {"Pa", nullptr, "J/m3"},
+    {"bar", nullptr, "1e5 Pa"},
     {"G", "gauss", "1e-4 T"},
     {"e", "elementary_charge", "1.602176634e-19 C"},
     {"eV", "electronvolt", "1.602176634e-19 J"},
     {"u", "dalton", "1.66053906660e-27 kg"},
     {"amu", "atomic_mass_unit", "u"},
-    {"Da", NULL, "u"},
+    {"Da", nullptr, "u"},
     {"Td", "townsend", "1e-21 V m2"},
     {"Hx", "huxley", "1e-27 T m3"},
     {"AU", "astronomical_unit", "149597870700 m"},
-    {"au", NULL, "AU"},
+    {"au", nullptr, "AU"},
     {"pc", "parsec", "3.0856775814913673e16 m"},
     {"ly", "light_year", "9.4607304725808e15 m"},
     {"yr", "year", "31557600 s"},
     {"Msun", "solar_mass", "1.988409870698051e30 kg"},
-    {"Mjup", NULL, "1.8981245973360505e27 kg"},
-    {"Mearth", NULL, "5.972167867791379e24 kg"},
-    {"Rsun", NULL, "6.957e8 m"},
+    {"Mjup", nullptr, "1.8981245973360505e27 kg"},
+    {"Mearth", nullptr, "5.972167867791379e24 kg"},
+    {"Rsun", nullptr, "6.957e8 m"},
 };
 
 static void define_unit(ut_system *system, const char *symbol, const char *name, ut_unit *unit) {
@@ -53,7 +53,7 @@ static void define_unit(ut_system *system, const char *symbol, const char *name,
     ut_unmap_name_to_unit(system, symbol, UT_UTF8);
     ut_map_symbol_to_unit(symbol, UT_UTF8, unit);
     if (name) {
-        g_autofree char *plural = g_strconcat(name, "s", NULL);
+        g_autofree char *plural = g_strconcat(name, "s", nullptr);
         const char *forms[] = {name, plural};
         for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
             ut_unmap_name_to_unit(system, forms[i], UT_UTF8);
@@ -66,7 +66,7 @@ static void define_unit(ut_system *system, const char *symbol, const char *name,
 static ut_system *create_small_system(void) {
     ut_system *system = ut_new_system();
     for (size_t i = 0; i < G_N_ELEMENTS(base_units); i++)
-        define_unit(system, base_units[i], NULL, ut_new_base_unit(system));
+        define_unit(system, base_units[i], nullptr, ut_new_base_unit(system));
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
         ut_add_symbol_prefix(system, prefixes[i].symbol, prefixes[i].factor);
     return system;
@@ -77,7 +77,7 @@ static ut_system *unit_system(bool whole_database) {
     static ut_system *systems[2];
     if (!systems[whole_database]) {
         ut_set_error_message_handler(ut_ignore);
-        ut_system *system = whole_database ? ut_read_xml(NULL) : create_small_system();
+        ut_system *system = whole_database ? ut_read_xml(nullptr) : create_small_system();
         for (size_t i = 0; system && i < G_N_ELEMENTS(own_units); i++)
             define_unit(system, own_units[i].symbol, own_units[i].name,
                         ut_parse(system, own_units[i].definition, UT_UTF8));
@@ -99,13 +99,13 @@ static char *with_plain_minus(const char *text) {
 static char *normalize_unit(const char *text) {
     g_autofree char *compatible = g_utf8_normalize(text, -1, G_NORMALIZE_NFKC);
     g_autofree char *unit = with_plain_minus(compatible ? compatible : "?");
-    return g_strconcat(*unit == '/' ? "1" : "", unit, NULL);
+    return g_strconcat(*unit == '/' ? "1" : "", unit, nullptr);
 }
 
 // value in SI = value * factor + offset
 static bool find_conversion(const char *text, const char *si_text, double *factor, double *offset, GError **error) {
-    g_autoptr(ut_unit) unit = NULL;
-    g_autoptr(ut_unit) si = NULL;
+    g_autoptr(ut_unit) unit = nullptr;
+    g_autoptr(ut_unit) si = nullptr;
     for (int whole_database = 0; whole_database <= 1 && !(unit && si); whole_database++) {
         ut_system *system = unit_system(whole_database);
         if (!system)
@@ -121,7 +121,7 @@ static bool find_conversion(const char *text, const char *si_text, double *facto
                       si_text);
     // UDUNITS would also convert a unit to its reciprocal, Hz to s.
     g_autoptr(ut_unit) ratio = ut_divide(unit, si);
-    g_autoptr(cv_converter) converter = ratio && ut_is_dimensionless(ratio) ? ut_get_converter(unit, si) : NULL;
+    g_autoptr(cv_converter) converter = ratio && ut_is_dimensionless(ratio) ? ut_get_converter(unit, si) : nullptr;
     if (!converter)
         return refuse(error, NBODY_ERROR_INPUT, "the unit '%s' does not convert to %s", text, si_text);
     *offset = cv_convert_double(converter, 0);
@@ -140,11 +140,11 @@ static double times_power_of_ten(double value, int exponent) {
     *number_format(digits, value) = 0;
     char *mark = strchr(digits, 'e');
     if (mark) {
-        exponent += (int)strtol(mark + 1, NULL, 10);
+        exponent += (int)strtol(mark + 1, nullptr, 10);
         *mark = 0;
     }
     g_snprintf(shifted, sizeof shifted, "%se%d", digits, exponent);
-    return g_ascii_strtod(shifted, NULL);
+    return g_ascii_strtod(shifted, nullptr);
 }
 
 bool quantity_parse(const char *text, const char *si_unit, double *value, bool *has_unit, GError **error) {
@@ -152,7 +152,7 @@ bool quantity_parse(const char *text, const char *si_unit, double *value, bool *
     const char *rest = number_parse(plain, plain + strlen(plain), value);
     if (rest == plain || !isfinite(*value))
         return refuse(error, NBODY_ERROR_INPUT, "'%s' is not a finite number", text);
-    g_autofree char *unit = *rest ? normalize_unit(rest) : NULL;
+    g_autofree char *unit = *rest ? normalize_unit(rest) : nullptr;
     if (!unit || !*unit)
         return true;
     // UDUNITS would read the "500 m" of "1 500 m" as a unit.

@@ -3,7 +3,7 @@
 
 #include "proto/error.h"
 
-// Reads a number with an optional unit, and converts it to `si_unit`, which is NULL for a pure number.
+// Reads a number with an optional unit, and converts it to `si_unit`, which is null for a pure number.
 // Sets *has_unit if the text had one.
 bool quantity_parse(const char *text, const char *si_unit, double *value, bool *has_unit, GError **error);
 

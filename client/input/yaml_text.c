@@ -3,7 +3,8 @@
 #include <string.h>
 
 // libyaml's time is quadratic in both.
-enum { MAX_DEPTH = 16, MAX_ANCHORS = 1000 };
+constexpr int MAX_DEPTH = 16;
+constexpr int MAX_ANCHORS = 1000;
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
 
@@ -26,7 +27,8 @@ static bool refuse_syntax(const yaml_parser_t *parser, const char *text, size_t 
         : parser->error == YAML_SCANNER_ERROR && memchr(text, '\t', size) ? "; indent with spaces, not tabs"
                                                                           : "";
     g_autofree char *context =
-        parser->context ? g_strdup_printf(" %s from line %zu", parser->context, parser->context_mark.line + 1) : NULL;
+        parser->context ? g_strdup_printf(" %s from line %zu", parser->context, parser->context_mark.line + 1)
+                        : nullptr;
     return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: not valid YAML: %s%s%s", origin, parser->problem_mark.line + 1,
                   parser->problem ? parser->problem : "out of memory", context ? context : "", hint);
 }

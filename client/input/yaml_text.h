@@ -5,7 +5,7 @@
 
 #include <yaml.h>
 
-enum { JOB_FILE_MAX_VALUES = 200000 };
+constexpr int JOB_FILE_MAX_VALUES = 200000;
 
 // `origin` names the text in errors. On success the caller deletes the document, which may have no root.
 bool yaml_text_load(const char *text, size_t size, const char *origin, yaml_document_t *document, GError **error);

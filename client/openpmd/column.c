@@ -3,7 +3,7 @@
 #include <string.h>
 
 bool attribute_write(Handle object, const char *name, Handle type, const void *values, hsize_t count) {
-    g_auto(Handle) space = count ? H5Screate_simple(1, &count, NULL) : H5Screate(H5S_SCALAR);
+    g_auto(Handle) space = count ? H5Screate_simple(1, &count, nullptr) : H5Screate(H5S_SCALAR);
     g_auto(Handle) attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
     return H5Awrite(attribute, type, values) >= 0;
 }
@@ -77,7 +77,7 @@ bool column_add_chunk(Column *column, Handle species, const ColumnLayout *layout
 
 static bool write_whole(Column *column, Handle species, const ColumnLayout *layout, const uint64_t *values,
                         hsize_t count) {
-    g_auto(Handle) space = H5Screate_simple(1, &count, NULL);
+    g_auto(Handle) space = H5Screate_simple(1, &count, nullptr);
     g_auto(Handle) properties = timeless_properties(H5P_DATASET_CREATE);
     column->dataset = H5Dcreate2(species, layout->path, type_of(layout), space, H5P_DEFAULT, properties, H5P_DEFAULT);
     return H5Dwrite(column->dataset, type_of(layout), H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0;
@@ -104,5 +104,5 @@ Handle column_finish(Column *column, Handle species, const ColumnLayout *layout,
 void column_abandon(Column *column) {
     if (column->dataset)
         handle_release(column->dataset);
-    *column = (Column){0};
+    *column = (Column){};
 }

@@ -3,7 +3,7 @@
 
 #include "client/openpmd/handle.h"
 
-enum { CHUNK_ROWS = 16384 };
+constexpr int CHUNK_ROWS = 16384;
 
 typedef struct {
     const char *path;                     // from the species' group: "position/x"

@@ -1,6 +1,6 @@
 #include "client/openpmd/handle.h"
 
-enum { CACHE_BYTES = 256 << 10 };
+constexpr int CACHE_BYTES = 256 << 10;
 
 void handle_release(Handle handle) {
     if (handle >= 0)
@@ -9,7 +9,7 @@ void handle_release(Handle handle) {
 
 Handle file_access(void) {
     H5dont_atexit(); // its clean-up crashes on a file that a full disk kept from closing
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
     Handle access = H5Pcreate(H5P_FILE_ACCESS);
     // The result folder has a lock of its own, and HDF5's would keep readers out for as long as a job runs.
     H5Pset_file_locking(access, false, true);

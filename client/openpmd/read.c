@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_TEXT_BYTES = 256 };
+constexpr int MAX_TEXT_BYTES = 256;
 
 typedef struct {
     OpenPmdFile base;
@@ -27,11 +27,11 @@ static const struct {
     {"velocity/x", "momentum/x"},
     {"velocity/y", "momentum/y"},
     {"velocity/z", "momentum/z"},
-    {"mass", NULL},
-    {"charge", NULL},
-    {"weighting", NULL},
-    {"replica", NULL},
-    {"id", NULL},
+    {"mass", nullptr},
+    {"charge", nullptr},
+    {"weighting", nullptr},
+    {"replica", nullptr},
+    {"id", nullptr},
 };
 
 static bool is_velocity(OpenPmdQuantity quantity) {
@@ -61,7 +61,7 @@ static double number_attribute(Handle object, const char *name, double otherwise
 static void text_attribute(Handle object, const char *name, char text[MAX_TEXT_BYTES]) {
     g_auto(Handle) attribute = open_single_attribute(object, name);
     g_auto(Handle) type = H5Aget_type(attribute);
-    char *held = NULL;
+    char *held = nullptr;
     memset(text, 0, MAX_TEXT_BYTES);
     if (H5Tis_variable_str(type) > 0 && H5Aread(attribute, type, &held) >= 0 && held)
         g_strlcpy(text, held, MAX_TEXT_BYTES);
@@ -70,17 +70,17 @@ static void text_attribute(Handle object, const char *name, char text[MAX_TEXT_B
     H5free_memory(held);
 }
 
-static herr_t add_name(hid_t group, const char *name, const H5L_info_t *link, void *names) {
-    (void)group, (void)link;
+static herr_t add_name([[maybe_unused]] hid_t group, const char *name, const H5L_info_t *, void *names) {
     g_ptr_array_add(names, g_strdup(name));
     return 0;
 }
 
-// NULL if the group cannot be read.
+// Null if the group cannot be read.
 static GPtrArray *member_names(Handle parent, const char *path) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    bool listed = H5Literate_by_name(parent, path, H5_INDEX_NAME, H5_ITER_INC, NULL, add_name, names, H5P_DEFAULT) >= 0;
-    return listed ? g_steal_pointer(&names) : NULL;
+    bool listed =
+        H5Literate_by_name(parent, path, H5_INDEX_NAME, H5_ITER_INC, nullptr, add_name, names, H5P_DEFAULT) >= 0;
+    return listed ? g_steal_pointer(&names) : nullptr;
 }
 
 static int compare_steps(const void *first, const void *second) {
@@ -102,7 +102,7 @@ static bool read_root(Reader *reader, GError **error) {
     g_autoptr(GPtrArray) names = member_names(reader->file, "data");
     for (guint i = 0; names && i < names->len; i++) {
         guint64 step;
-        if (g_ascii_string_to_unsigned(names->pdata[i], 10, 0, UINT64_MAX, &step, NULL)) {
+        if (g_ascii_string_to_unsigned(names->pdata[i], 10, 0, UINT64_MAX, &step, nullptr)) {
             g_array_append_val(reader->base.steps, step);
             g_hash_table_insert(reader->state_names, g_memdup2(&step, sizeof step), g_strdup(names->pdata[i]));
         }
@@ -121,7 +121,7 @@ OpenPmdFile *openpmd_open(const char *path, GError **error) {
     if (read_root(reader, error))
         return &reader->base;
     openpmd_close(&reader->base);
-    return NULL;
+    return nullptr;
 }
 
 static void forget_state(Reader *reader) {
@@ -174,7 +174,7 @@ bool openpmd_select(OpenPmdFile *file, uint64_t step, GError **error) {
                       "%s has no step %" PRIu64 "; its first is %" PRIu64 " and its last %" PRIu64, reader->path, step,
                       g_array_index(file->steps, uint64_t, 0),
                       g_array_index(file->steps, uint64_t, file->steps->len - 1));
-    g_autofree char *path = g_strconcat("data/", state_name, NULL);
+    g_autofree char *path = g_strconcat("data/", state_name, nullptr);
     g_auto(Handle) state = H5Gopen2(reader->file, path, H5P_DEFAULT);
     g_auto(Handle) particles = H5Gopen2(state, reader->particles_path, H5P_DEFAULT);
     g_autoptr(GPtrArray) names = member_names(particles, ".");
@@ -184,7 +184,7 @@ bool openpmd_select(OpenPmdFile *file, uint64_t step, GError **error) {
         return refuse(error, NBODY_ERROR_INPUT, "%s: a job can have at most %d species", reader->path, JOB_MAX_SPECIES);
     file->time = number_attribute(state, "time", 0) * number_attribute(state, "timeUnitSI", 1);
     for (guint i = 0; i < names->len; i++) {
-        char *name = g_uri_unescape_string(names->pdata[i], NULL);
+        char *name = g_uri_unescape_string(names->pdata[i], nullptr);
         file->species[file->species_count++] = (OpenPmdSpecies){.name = name ? name : g_strdup(names->pdata[i])};
         reader->groups[i] = H5Gopen2(particles, names->pdata[i], H5P_DEFAULT);
         if (!describe_species(reader, reader->groups[i], &file->species[i], error))
@@ -205,9 +205,9 @@ static bool read_stored(const Slice *slice, Handle component, double *values) {
     if (component_length(component) != (double)slice->reader->base.species[slice->species].count)
         return false;
     if (H5Iget_type(component) == H5I_DATASET) {
-        g_auto(Handle) memory = H5Screate_simple(1, &slice->count, NULL);
+        g_auto(Handle) memory = H5Screate_simple(1, &slice->count, nullptr);
         g_auto(Handle) space = H5Dget_space(component);
-        return H5Sselect_hyperslab(space, H5S_SELECT_SET, &slice->first, NULL, &slice->count, NULL) >= 0 &&
+        return H5Sselect_hyperslab(space, H5S_SELECT_SET, &slice->first, nullptr, &slice->count, nullptr) >= 0 &&
                H5Dread(component, H5T_NATIVE_DOUBLE, memory, space, H5P_DEFAULT, values) >= 0;
     }
     double value = number_attribute(component, "value", NAN);

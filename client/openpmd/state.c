@@ -41,10 +41,10 @@ static const RecordLayout records[] = {
     {"momentum", true, false, {1, 1, -1}, 1},
     {"mass", false, false, {0, 1}, 1},
     {"charge", false, false, {0, 0, 1, 1}, 1},
-    {"weighting", false, false, {0}, 1},
-    {"id", false, false, {0}, 0},
-    {"parent", false, false, {0}, 0},
-    {"replica", false, false, {0}, 0},
+    {"weighting", false, false, {}, 1},
+    {"id", false, false, {}, 0},
+    {"parent", false, false, {}, 0},
+    {"replica", false, false, {}, 0},
     {"acceleration", true, true, {1, 0, -2}, 0},
     {"potential", false, true, {2, 0, -2}, 0},
 };
@@ -84,7 +84,7 @@ static bool write_root(Handle file, const Nbody__Job *job) {
         if (!attribute_write_text(file, texts[i][0], texts[i][1]))
             return false;
     g_auto(Handle) data = group_create(file, "data");
-    return data >= 0 && attribute_write(file, "openPMDextension", H5T_NATIVE_UINT32, &(uint32_t){0}, 0);
+    return data >= 0 && attribute_write(file, "openPMDextension", H5T_NATIVE_UINT32, &(uint32_t){}, 0);
 }
 
 StateWriter *state_writer_create(const char *path, const Nbody__Job *job) {
@@ -107,13 +107,13 @@ StateWriter *state_writer_create(const char *path, const Nbody__Job *job) {
     int cause = errno;
     state_writer_close(writer);
     errno = cause;
-    return NULL;
+    return nullptr;
 }
 
 // Every state lists every species, since openPMD-viewer looks for them in the first alone.
 bool state_begin(StateWriter *writer, double time, bool has_forces) {
     writer->has_forces = has_forces;
-    writer->state = group_create(writer->file, NULL);
+    writer->state = group_create(writer->file, nullptr);
     g_auto(Handle) particles = group_create(writer->state, "particles");
     for (Species *species = writer->species; species < writer->species + writer->species_count; species++) {
         species->group = group_create(particles, species->name);
@@ -146,7 +146,7 @@ static bool end_species(const StateWriter *writer, Species *species, Chunk chunk
     }
     for (size_t axis = 0; axis < 3; axis++) {
         g_auto(Handle) component =
-            constant_create(species->group, offsets[axis], H5T_NATIVE_DOUBLE, &(double){0}, species->written + rows);
+            constant_create(species->group, offsets[axis], H5T_NATIVE_DOUBLE, &(double){}, species->written + rows);
         if (!attribute_write_real(component, "unitSI", 1))
             return false;
     }

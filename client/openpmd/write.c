@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { SPARE_BATCHES = 4 }; // how far the rows may be ahead of the file
+constexpr int SPARE_BATCHES = 4; // how far the rows may be ahead of the file
 
 typedef struct {
     size_t species, rows;
@@ -36,7 +36,7 @@ static bool refuse_write(const char *path, int cause, GError **error) {
 static void write_batch(void *pointer, void *context) {
     Batch *batch = pointer;
     OpenPmdWriter *writer = context;
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); // which each thread has for itself
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); // which each thread has for itself
     errno = 0;
     if (!writer->failure && !((!batch->begins_state || state_begin(writer->states, batch->time, batch->has_forces)) &&
                               state_add_rows(writer->states, batch->species, batch->chunks, batch->rows) &&
@@ -55,7 +55,7 @@ OpenPmdWriter *openpmd_create(const char *path, const Nbody__Job *job, GError **
     StateWriter *states = state_writer_create(path, job);
     if (!states) {
         refuse_write(path, errno, error);
-        return NULL;
+        return nullptr;
     }
     OpenPmdWriter *writer = g_new(OpenPmdWriter, 1);
     *writer = (OpenPmdWriter){.path = g_strdup(path),
@@ -79,9 +79,9 @@ static void send_batch(OpenPmdWriter *writer, size_t species, const Nbody__Recor
     writer->is_in_state = !ends_state;
     // A small final state leaves this thread nothing else to do.
     if (!writer->thread && (record->kind != NBODY__RECORD__KIND__FINAL || batch->rows == CHUNK_ROWS))
-        writer->thread = g_thread_pool_new(write_batch, writer, 1, false, NULL);
+        writer->thread = g_thread_pool_new(write_batch, writer, 1, false, nullptr);
     if (writer->thread)
-        g_thread_pool_push(writer->thread, batch, NULL);
+        g_thread_pool_push(writer->thread, batch, nullptr);
     else
         write_batch(batch, writer);
     start_batch(writer, species);

@@ -9,7 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CELL_BYTES = NUMBER_MAX_TEXT + 1, MAX_PARTICLE_NUMBERS = 20, LEAST_PIECE_ROWS = 500 };
+constexpr int CELL_BYTES = NUMBER_MAX_TEXT + 1;
+constexpr int MAX_PARTICLE_NUMBERS = 20;
+constexpr int LEAST_PIECE_ROWS = 500;
 
 struct CsvFile {
     int fd;
@@ -20,9 +22,9 @@ struct CsvFile {
 CsvFile *csv_create(Folder *folder, const char *name, GError **error) {
     int fd = folder_create(folder, name, error);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     CsvFile *file = g_new(CsvFile, 1);
-    *file = (CsvFile){fd, g_build_filename(folder_path(folder), name, NULL), false};
+    *file = (CsvFile){fd, g_build_filename(folder_path(folder), name, nullptr), false};
     return file;
 }
 
@@ -98,8 +100,7 @@ struct Piece {
     } properties[JOB_MAX_SPECIES];
 };
 
-static void put_piece(void *pointer, void *unused) {
-    (void)unused;
+static void put_piece(void *pointer, void *) {
     Piece *piece = pointer;
     char *at = piece->text;
     for (size_t row = piece->first; row < piece->end; row++) {
@@ -117,7 +118,7 @@ static bool write_rows(CsvFile *file, const char *header, const Rows *rows, GErr
         size_t first = i * total / count;
         pieces[i] = (Piece){rows, first, (i + 1) * total / count, .text = text + first * rows->most_row_bytes};
     }
-    parallel_run(put_piece, pieces, count, sizeof *pieces, NULL);
+    parallel_run(put_piece, pieces, count, sizeof *pieces, nullptr);
     bool written = file->has_header || write_fully(file->fd, header, strlen(header));
     file->has_header = true;
     for (size_t i = 0; written && i < count; i++)
@@ -140,7 +141,7 @@ static char *put_table_row(char *at, Piece *piece, size_t row) {
 }
 
 bool csv_write_table(CsvFile *file, const Nbody__Record *record, GError **error) {
-    g_autoptr(GString) header = g_string_new(NULL);
+    g_autoptr(GString) header = g_string_new(nullptr);
     for (size_t i = 0; i < record->n_columns; i++)
         csv_append_text(header, record->columns[i]);
     header->str[header->len - 1] = '\n';
@@ -174,14 +175,14 @@ static bool write_particles(CsvFile *file, const Nbody__Job *job, const Nbody__R
     g_auto(GStrv) cells = g_new0(char *, job->n_species + 1);
     size_t longest = 0;
     for (size_t i = 0; i < job->n_species; i++) {
-        GString *cell = g_string_new(NULL);
+        GString *cell = g_string_new(nullptr);
         csv_append_text(cell, job->species[i]->name);
         longest = MAX(longest, cell->len);
         cells[i] = g_string_free(cell, false);
     }
     g_autofree char *header =
         g_strconcat(has_lineage ? "id,parent,replica," : "", "species,x,y,z,vx,vy,vz,mass,charge,weight",
-                    record->has_forces ? ",ax,ay,az,potential" : "", record->has_times ? ",time" : "", "\n", NULL);
+                    record->has_forces ? ",ax,ay,az,potential" : "", record->has_times ? ",time" : "", "\n", nullptr);
     Rows rows = {record, put_particle_row, MAX_PARTICLE_NUMBERS * CELL_BYTES + longest, cells, has_lineage};
     return write_rows(file, header, &rows, error);
 }

@@ -8,7 +8,7 @@ typedef struct CsvFile CsvFile;
 
 CsvFile *csv_create(Folder *folder, const char *name, GError **error);
 
-// Takes NULL too. Frees the file even if it fails.
+// Takes null too. Frees the file even if it fails.
 bool csv_close(CsvFile *file, GError **error);
 
 // The first call on a file writes the header as well. The rows are in the file when they return.

@@ -21,7 +21,7 @@ enum { LINE_HEADING, LINE_IDENTITY, LINE_EPOCH, LINE_FIRST_FILE };
 struct Folder {
     char *path, *list_path;
     int list;          // holds the lock
-    char **lines;      // of the list as it was found, or NULL
+    char **lines;      // of the list as it was found, or null
     GHashTable *files; // those in the list
     bool force;
 };
@@ -53,18 +53,18 @@ bool write_fully(int fd, const void *bytes, size_t size) {
 }
 
 static char **read_list(const char *folder_path) {
-    g_autofree char *path = g_build_filename(folder_path, list_name, NULL);
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, NULL))
-        return NULL;
+    g_autofree char *path = g_build_filename(folder_path, list_name, nullptr);
+    g_autofree char *text = nullptr;
+    if (!g_file_get_contents(path, &text, nullptr, nullptr))
+        return nullptr;
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     bool is_valid = g_strv_length(lines) > LINE_FIRST_FILE && g_str_equal(lines[LINE_HEADING], list_heading);
-    return is_valid ? g_steal_pointer(&lines) : NULL;
+    return is_valid ? g_steal_pointer(&lines) : nullptr;
 }
 
 char *folder_identity(const char *path) {
     g_auto(GStrv) lines = read_list(path);
-    return lines ? g_strdup(lines[LINE_IDENTITY]) : NULL;
+    return lines ? g_strdup(lines[LINE_IDENTITY]) : nullptr;
 }
 
 // A file system without locks is used without them.
@@ -73,7 +73,7 @@ static bool is_locked(int list) {
 }
 
 bool folder_is_busy(const char *path) {
-    g_autofree char *list_path = g_build_filename(path, list_name, NULL);
+    g_autofree char *list_path = g_build_filename(path, list_name, nullptr);
     int list = open(list_path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
     if (list < 0)
         return false;
@@ -91,7 +91,7 @@ char *folder_choose(const char *name, bool (*accept)(const char *path, const voi
             return g_steal_pointer(&path);
         if (errno != EEXIST) {
             refuse_system(error, "create the folder", path);
-            return NULL;
+            return nullptr;
         }
         if (accept && accept(path, context) && !folder_is_busy(path))
             return g_steal_pointer(&path);
@@ -104,14 +104,14 @@ static bool is_input_name(const char *name) {
 }
 
 static bool check_name(const Folder *folder, const char *name, bool is_same_job, GError **error) {
-    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    g_autofree char *path = g_build_filename(folder->path, name, nullptr);
     return folder->force || (is_same_job && g_hash_table_contains(folder->files, name)) || !exists(path) ||
            refuse_overwrite(folder, name, error);
 }
 
 static bool check_names(const Folder *folder, const char *identity, const Nbody__Job *job, GError **error) {
     bool is_same_job = folder->lines && g_strcmp0(folder->lines[LINE_IDENTITY], identity) == 0;
-    g_autoptr(GDir) entries = g_dir_open(folder->path, 0, NULL);
+    g_autoptr(GDir) entries = g_dir_open(folder->path, 0, nullptr);
     for (const char *name; entries && (name = g_dir_read_name(entries));)
         if (results_may_write(name) && !check_name(folder, name, is_same_job, error))
             return false;
@@ -144,17 +144,17 @@ static bool lock_list(Folder *folder, GError **error) {
 Folder *folder_open(const char *path, const char *identity, const Nbody__Job *job, bool force, GError **error) {
     g_autoptr(Folder) folder = g_new(Folder, 1);
     *folder = (Folder){.path = g_strdup(path),
-                       .list_path = g_build_filename(path, list_name, NULL),
+                       .list_path = g_build_filename(path, list_name, nullptr),
                        .list = -1,
-                       .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                       .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
                        .force = force};
     if (!lock_list(folder, error))
-        return NULL;
+        return nullptr;
     folder->lines = read_list(path);
-    for (char **name = folder->lines ? folder->lines + LINE_FIRST_FILE : NULL; name && *name; name++)
+    for (char **name = folder->lines ? folder->lines + LINE_FIRST_FILE : nullptr; name && *name; name++)
         if (is_input_name(*name) || (results_may_write(*name) && !strchr(*name, '/')))
             g_hash_table_add(folder->files, g_strdup(*name));
-    return check_names(folder, identity, job, error) ? g_steal_pointer(&folder) : NULL;
+    return check_names(folder, identity, job, error) ? g_steal_pointer(&folder) : nullptr;
 }
 
 void folder_close(Folder *folder) {
@@ -181,10 +181,10 @@ static bool is_job_description(const char *name) {
 static bool delete_files(Folder *folder, bool keeps_description, GError **error) {
     GHashTableIter files;
     g_hash_table_iter_init(&files, folder->files);
-    for (void *name; g_hash_table_iter_next(&files, &name, NULL);) {
+    for (void *name; g_hash_table_iter_next(&files, &name, nullptr);) {
         if (keeps_description && is_job_description(name))
             continue;
-        g_autofree char *path = g_build_filename(folder->path, name, NULL);
+        g_autofree char *path = g_build_filename(folder->path, name, nullptr);
         if (unlink(path) != 0 && errno != ENOENT)
             return refuse_system(error, "remove", path);
         g_hash_table_iter_remove(&files);
@@ -198,15 +198,15 @@ bool folder_discard_results(Folder *folder, GError **error) {
 
 bool folder_is_intact(const Folder *folder, const char *identity, uint32_t epoch, const char *const *patterns) {
     if (!folder->lines || !g_str_equal(folder->lines[LINE_IDENTITY], identity) ||
-        g_ascii_strtoull(folder->lines[LINE_EPOCH], NULL, 10) != epoch)
+        g_ascii_strtoull(folder->lines[LINE_EPOCH], nullptr, 10) != epoch)
         return false;
     bool matches = false;
     GHashTableIter files;
     g_hash_table_iter_init(&files, folder->files);
-    for (void *name; g_hash_table_iter_next(&files, &name, NULL);) {
+    for (void *name; g_hash_table_iter_next(&files, &name, nullptr);) {
         if (*(char *)name == '.') // a draft
             continue;
-        g_autofree char *path = g_build_filename(folder->path, name, NULL);
+        g_autofree char *path = g_build_filename(folder->path, name, nullptr);
         if (!exists(path))
             return false;
         for (const char *const *pattern = patterns; *pattern; pattern++)
@@ -222,11 +222,11 @@ bool folder_claim(Folder *folder, const char *identity, uint32_t epoch, GError *
         return true;
     if (!delete_files(folder, is_same_job, error))
         return false;
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     g_string_printf(text, "%s\n%s\n%s\n", list_heading, identity, epoch_text);
     GHashTableIter files;
     g_hash_table_iter_init(&files, folder->files);
-    for (void *name; g_hash_table_iter_next(&files, &name, NULL);)
+    for (void *name; g_hash_table_iter_next(&files, &name, nullptr);)
         g_string_append_printf(text, "%s\n", (char *)name);
     g_strfreev(folder->lines);
     folder->lines = g_strsplit(text->str, "\n", LINE_FIRST_FILE + 1);
@@ -238,16 +238,16 @@ bool folder_claim(Folder *folder, const char *identity, uint32_t epoch, GError *
 
 static char *enlist(Folder *folder, const char *name, GError **error) {
     if (!check_name(folder, name, true, error))
-        return NULL;
-    g_autofree char *line = g_strconcat(name, "\n", NULL);
+        return nullptr;
+    g_autofree char *line = g_strconcat(name, "\n", nullptr);
     if (g_hash_table_add(folder->files, g_strdup(name)) && !write_fully(folder->list, line, strlen(line))) {
         refuse_system(error, "write", folder->list_path);
-        return NULL;
+        return nullptr;
     }
-    g_autofree char *path = g_build_filename(folder->path, name, NULL), *parent = g_path_get_dirname(path);
+    g_autofree char *path = g_build_filename(folder->path, name, nullptr), *parent = g_path_get_dirname(path);
     if (g_mkdir_with_parents(parent, 0777) != 0) {
         refuse_system(error, "write", path);
-        return NULL;
+        return nullptr;
     }
     return g_steal_pointer(&path);
 }
@@ -256,10 +256,10 @@ static char *enlist(Folder *folder, const char *name, GError **error) {
 char *folder_take(Folder *folder, const char *name, GError **error) {
     g_autofree char *path = enlist(folder, name, error);
     if (!path)
-        return NULL;
+        return nullptr;
     if (unlink(path) != 0 && errno != ENOENT) {
         refuse_system(error, "write", path);
-        return NULL;
+        return nullptr;
     }
     return g_steal_pointer(&path);
 }
@@ -273,7 +273,7 @@ int folder_create(Folder *folder, const char *name, GError **error) {
 }
 
 bool folder_rename(Folder *folder, const char *name, const char *new_name, GError **error) {
-    g_autofree char *from = g_build_filename(folder->path, name, NULL);
+    g_autofree char *from = g_build_filename(folder->path, name, nullptr);
     g_autofree char *to = enlist(folder, new_name, error);
     return to && (rename(from, to) == 0 || refuse_system(error, "write", to));
 }
@@ -283,7 +283,7 @@ bool folder_write(Folder *folder, const char *name, const char *text, GError **e
     g_autofree char *path = enlist(folder, name, error);
     if (!path)
         return false;
-    g_autofree char *draft = g_build_filename(folder->path, ".nbody-XXXXXX", NULL);
+    g_autofree char *draft = g_build_filename(folder->path, ".nbody-XXXXXX", nullptr);
     int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666);
     if (fd < 0)
         return refuse_system(error, "write", path);

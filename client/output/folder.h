@@ -6,19 +6,19 @@
 
 typedef struct Folder Folder;
 
-// The job whose results are in the folder, as given to folder_claim, or NULL.
+// The job whose results are in the folder, as given to folder_claim, or null.
 char *folder_identity(const char *path);
 
 // Whether another nbody is writing there.
 bool folder_is_busy(const char *path);
 
-// Creates a folder named after a job: NAME, NAME-2, and so on. An existing one will do if `accept`, which may be NULL,
+// Creates a folder named after a job: NAME, NAME-2, and so on. An existing one will do if `accept`, which may be null,
 // says so.
 char *folder_choose(const char *name, bool (*accept)(const char *path, const void *context), const void *context,
                     GError **error);
 
 // Creates the folder if need be, and locks it. It fails if writing the results of the job called `identity` could
-// replace another's file. `identity` is NULL for a new job; `job`, which names the input files, is NULL if not known.
+// replace another's file. `identity` is null for a new job; `job`, which names the input files, is null if not known.
 Folder *folder_open(const char *path, const char *identity, const Nbody__Job *job, bool force, GError **error);
 
 // A folder that was never claimed is left as it was found.

@@ -2,13 +2,13 @@
 
 #include "proto/columns.h"
 
-enum { BATCH_ROWS = 4096 };
+constexpr int BATCH_ROWS = 4096;
 
 static bool write_openpmd(InputWriter *writer, Folder *folder, const Nbody__Job *job, const char *name,
                           const Nbody__Record *record, GError **error) {
     if (!writer->openpmd) {
         g_autofree char *path = folder_take(folder, name, error);
-        writer->openpmd = path ? openpmd_create(path, job, error) : NULL;
+        writer->openpmd = path ? openpmd_create(path, job, error) : nullptr;
     }
     return writer->openpmd && openpmd_write(writer->openpmd, record, error);
 }

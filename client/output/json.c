@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { SUMMARY_FORMAT = 1 };
+constexpr int SUMMARY_FORMAT = 1;
 
 char *enum_word(const ProtobufCEnumDescriptor *descriptor, int value) {
     const ProtobufCEnumValue *found = protobuf_c_enum_descriptor_get_value(descriptor, value);
@@ -17,8 +17,8 @@ static json_t *json_from_double(double value) {
 
 // A message of which only the {short} field is present stands as that field's value.
 static json_t *shorten(json_t *object, const ProtobufCMessageDescriptor *descriptor) {
-    const ProtobufCFieldDescriptor *field = json_object_size(object) == 1 ? schema_short_field(descriptor) : NULL;
-    json_t *value = field ? json_incref(json_object_get(object, field->name)) : NULL;
+    const ProtobufCFieldDescriptor *field = json_object_size(object) == 1 ? schema_short_field(descriptor) : nullptr;
+    json_t *value = field ? json_incref(json_object_get(object, field->name)) : nullptr;
     if (!value)
         return object;
     json_decref(object);
@@ -73,10 +73,10 @@ static bool is_zero(const ProtobufCMessage *message, const ProtobufCFieldDescrip
 static json_t *json_from_field(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field) {
     size_t count = field_count(message, field);
     if (count == 0 || field->type == PROTOBUF_C_TYPE_BYTES)
-        return NULL;
+        return nullptr;
     FieldNotes notes = schema_notes(message->descriptor, field);
     if (notes.is_internal || (notes.is_sparse && is_zero(message, field)))
-        return NULL;
+        return nullptr;
     if (notes.is_map)
         return json_from_map(message, field);
     if (field->label != PROTOBUF_C_LABEL_REPEATED)
@@ -128,13 +128,13 @@ json_t *json_with_path(json_t *object, const char *key, const char *path) {
 }
 
 json_t *json_load_in(const char *folder, const char *name) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    return json_load_file(path, 0, NULL);
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
+    return json_load_file(path, 0, nullptr);
 }
 
 char *json_text(const json_t *value) {
     g_autofree char *text = json_dumps(value, JSON_INDENT(2));
-    return g_strconcat(text, "\n", NULL);
+    return g_strconcat(text, "\n", nullptr);
 }
 
 void json_print(json_t *value) {

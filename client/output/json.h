@@ -17,7 +17,7 @@ json_t *json_summary(const Nbody__JobInfo *info);
 // Adds a path, which need not be UTF-8, to the object, and gives the object.
 json_t *json_with_path(json_t *object, const char *key, const char *path);
 
-// NULL if the file is missing or is not JSON.
+// Null if the file is missing or is not JSON.
 json_t *json_load_in(const char *folder, const char *name);
 
 // Indented, with a newline at the end.

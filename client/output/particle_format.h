@@ -7,7 +7,7 @@
 
 typedef struct {
     const char *name;             // for --format
-    const char *file_patterns[4]; // globs for the files that it writes, ending in NULL
+    const char *file_patterns[4]; // globs for the files that it writes, ending in null
 
     // Called before the first record. It gets each file from the folder, which outlives the writer.
     void *(*open)(Folder *folder, const Nbody__Job *job, GError **error);

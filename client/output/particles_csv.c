@@ -11,8 +11,7 @@ typedef struct {
     CsvFile *draft;
 } Writer;
 
-static void *open_writer(Folder *folder, const Nbody__Job *job, GError **error) {
-    (void)job, (void)error;
+static void *open_writer(Folder *folder, const Nbody__Job *, GError **) {
     Writer *writer = g_new0(Writer, 1);
     writer->folder = folder;
     return writer;
@@ -36,9 +35,9 @@ static bool close_writer(void *context, GError **error) {
     g_autofree Writer *writer = context;
     if (!writer->draft)
         return true;
-    csv_close(writer->draft, NULL);
+    csv_close(writer->draft, nullptr);
     g_autofree char *removed = folder_take(writer->folder, DRAFT_NAME, error);
-    return removed != NULL;
+    return removed != nullptr;
 }
 
 const ParticleFormat particle_format_csv = {

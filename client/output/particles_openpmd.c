@@ -4,11 +4,10 @@
 
 static void *open_writer(Folder *folder, const Nbody__Job *job, GError **error) {
     g_autofree char *path = folder_take(folder, "particles.h5", error);
-    return path ? openpmd_create(path, job, error) : NULL;
+    return path ? openpmd_create(path, job, error) : nullptr;
 }
 
-static bool write_record(void *writer, const Nbody__Job *job, const Nbody__Record *record, GError **error) {
-    (void)job;
+static bool write_record(void *writer, const Nbody__Job *, const Nbody__Record *record, GError **error) {
     return openpmd_write(writer, record, error);
 }
 

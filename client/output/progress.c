@@ -8,14 +8,17 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { BAR_CELLS = 20, DEFAULT_COLUMNS = 80 };
-static const double first_line_seconds = 1, longest_line_seconds = 300, rate_window_seconds = 0.5;
+constexpr int BAR_CELLS = 20;
+constexpr int DEFAULT_COLUMNS = 80;
+constexpr double FIRST_LINE_SECONDS = 1;
+constexpr double LONGEST_LINE_SECONDS = 300;
+constexpr double RATE_WINDOW_SECONDS = 0.5;
 static const Nbody__Progress no_progress = NBODY__PROGRESS__INIT;
 
 static void update_rate(ProgressView *view, const Nbody__Progress *progress) {
     double elapsed = progress->running - view->sample_running;
     bool went_back = elapsed < 0 || progress->steps < view->sample_steps; // to a checkpoint
-    bool is_due = elapsed >= rate_window_seconds &&
+    bool is_due = elapsed >= RATE_WINDOW_SECONDS &&
                   (progress->steps > view->sample_steps || progress->fraction > view->sample_fraction);
     if (!went_back && elapsed > 0 && (is_due || view->sample_steps == 0)) {
         view->rate = (double)(progress->steps - view->sample_steps) / elapsed;
@@ -53,7 +56,7 @@ static void describe(GString *line, const ProgressView *view, const Nbody__JobIn
 static void draw_bar(ProgressView *view, const Nbody__JobInfo *info) {
     struct winsize size;
     int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_COLUMNS;
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     describe(text, view, info);
     int cells = CLAMP(columns - (int)text->len - 4, 0, BAR_CELLS);
     int filled = info->progress ? (int)(CLAMP(info->progress->fraction, 0, 1) * cells) : 0;
@@ -89,18 +92,18 @@ void progress_show(ProgressView *view, const Nbody__JobInfo *info) {
     announce(view, info);
     double now = (double)g_get_monotonic_time() / G_USEC_PER_SEC;
     if (!view->has_started) {
-        view->line_interval = first_line_seconds;
-        view->next_line = now + first_line_seconds;
+        view->line_interval = FIRST_LINE_SECONDS;
+        view->next_line = now + FIRST_LINE_SECONDS;
         view->has_started = true;
     }
     update_rate(view, info->progress ? info->progress : &no_progress);
     if (isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0) {
         draw_bar(view, info);
     } else if (now >= view->next_line) {
-        g_autoptr(GString) line = g_string_new(NULL);
+        g_autoptr(GString) line = g_string_new(nullptr);
         describe(line, view, info);
         terminal_note("job %" PRIu64 ": %s", info->id, line->str);
-        view->line_interval = MIN(view->line_interval * 1.5, longest_line_seconds);
+        view->line_interval = MIN(view->line_interval * 1.5, LONGEST_LINE_SECONDS);
         view->next_line = now + view->line_interval;
     }
 }

@@ -3,8 +3,6 @@
 
 #include "proto/protocol.pb-c.h"
 
-#include <stdbool.h>
-
 // Starts zeroed.
 typedef struct {
     bool has_started, has_bar;

@@ -15,7 +15,7 @@
 // The first is the default.
 static const ParticleFormat *const formats[] = {&particle_format_openpmd, &particle_format_csv};
 
-enum { MAX_KINDS = 32 };
+constexpr int MAX_KINDS = 32;
 
 // How far the rows of one kind of record have come.
 typedef struct {
@@ -47,7 +47,7 @@ const ParticleFormat *results_find_format(const char *name, GError **error) {
     }
     g_autofree char *advice = spelling_advice(name, names);
     g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "--format: '%s' is not a format; %s", name, advice);
-    return NULL;
+    return nullptr;
 }
 
 static bool is_state(Nbody__Record__Kind kind) {
@@ -56,7 +56,7 @@ static bool is_state(Nbody__Record__Kind kind) {
 
 static char *file_of_kind(int kind) {
     g_autofree char *word = enum_word(&nbody__record__kind__descriptor, kind);
-    return g_strconcat(word, ".csv", NULL);
+    return g_strconcat(word, ".csv", nullptr);
 }
 
 bool results_may_write(const char *name) {
@@ -91,15 +91,15 @@ static bool close_files(Results *results, GError **error) {
     bool closed =
         !results->particle_writer || results->format->close(g_steal_pointer(&results->particle_writer), error);
     for (size_t kind = 0; kind < MAX_KINDS; kind++) {
-        closed &= csv_close(results->sequences[kind].file, closed ? error : NULL);
-        results->sequences[kind] = (Sequence){0};
+        closed &= csv_close(results->sequences[kind].file, closed ? error : nullptr);
+        results->sequences[kind] = (Sequence){};
     }
     return closed;
 }
 
 void results_free(Results *results) {
-    close_files(results, NULL);
-    inputs_close(&results->inputs, NULL);
+    close_files(results, nullptr);
+    inputs_close(&results->inputs, nullptr);
     message_free(results->job);
     message_free(results->info);
     g_free(results->identity);
@@ -130,7 +130,7 @@ static bool take_info(Results *results, const Nbody__JobInfo *info, GError **err
     if (!results->identity)
         results->identity = results_identity(info);
     if (!results->info) {
-        g_autofree char *removed = NULL;
+        g_autofree char *removed = nullptr;
         if (!folder_claim(results->folder, results->identity, info->epoch, error) ||
             !(removed = folder_take(results->folder, "summary.json", error)))
             return false;
@@ -147,7 +147,7 @@ static bool take_job(Results *results, const Nbody__Job *job, GError **error) {
     results->inputs_received = 0;
     for (size_t i = 0; job->gas && i < job->gas->n_components; i++) {
         const Nbody__GasComponent *component = results->job->gas->components[i];
-        g_autofree char *tables = component->file ? lxcat_format(component) : NULL;
+        g_autofree char *tables = component->file ? lxcat_format(component) : nullptr;
         if (tables && !folder_write(results->folder, component->file, tables, error))
             return false;
     }

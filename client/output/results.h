@@ -6,7 +6,7 @@
 
 typedef struct Results Results;
 
-// NULL names the default.
+// Null names the default.
 const ParticleFormat *results_find_format(const char *name, GError **error);
 
 // Whether some job's results could have a file of this name.
@@ -16,7 +16,7 @@ bool results_may_write(const char *name);
 char *results_identity(const Nbody__JobInfo *info);
 
 // The folder outlives the results, and is claimed when the stream starts: for `identity`, or for the daemon's job if
-// that is NULL.
+// that is null.
 Results *results_create(Folder *folder, const char *identity, const ParticleFormat *format);
 void results_free(Results *results);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)

@@ -9,18 +9,18 @@
 #include <unistd.h>
 
 static const char list_name[] = "sweep.json", table_name[] = "sweep.csv";
-enum { SWEEP_FORMAT = 1 };
+constexpr int SWEEP_FORMAT = 1;
 
 static json_t *load_list(const char *path) {
     g_autoptr(json_t) root = json_load_in(path, list_name);
     bool is_ours = json_integer_value(json_object_get(root, "nbody_sweep")) == SWEEP_FORMAT &&
                    json_is_array(json_object_get(root, "members"));
-    return is_ours ? g_steal_pointer(&root) : NULL;
+    return is_ours ? g_steal_pointer(&root) : nullptr;
 }
 
 bool sweep_exists(const char *path) {
     g_autoptr(json_t) root = load_list(path);
-    return root != NULL;
+    return root != nullptr;
 }
 
 static Sweep *sweep_create(const char *path, int lock, json_t *root) {
@@ -34,11 +34,11 @@ Sweep *sweep_read(const char *path, GError **error) {
     if (!root)
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT,
                     "%s holds no sweep; `nbody fetch --whole-sweep` and `nbody sbatch` write one", path);
-    return root ? sweep_create(path, -1, root) : NULL;
+    return root ? sweep_create(path, -1, root) : nullptr;
 }
 
 static bool check_unused(const char *folder, const char *name, GError **error) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
     return !g_file_test(path, G_FILE_TEST_EXISTS) ||
            refuse(error, NBODY_ERROR_INPUT,
                   "%s exists and is not this sweep's; choose another folder with -o, or overwrite it with --force",
@@ -50,13 +50,13 @@ Sweep *sweep_open(const char *path, bool creates, bool force, GError **error) {
         return sweep_read(path, error);
     if (!sweep_exists(path) && !force &&
         !(check_unused(path, list_name, error) && check_unused(path, table_name, error)))
-        return NULL;
-    g_autofree char *lock_path = g_build_filename(path, ".nbody-lock", NULL);
+        return nullptr;
+    g_autofree char *lock_path = g_build_filename(path, ".nbody-lock", nullptr);
     int lock =
         g_mkdir_with_parents(path, 0777) == 0 ? open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666) : -1;
     if (lock < 0) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "cannot write in %s: %s", path, g_strerror(errno));
-        return NULL;
+        return nullptr;
     }
     flock(lock, LOCK_EX); // a file system without locks is used without them
     json_t *root = load_list(path);
@@ -71,14 +71,14 @@ void sweep_close(Sweep *sweep) {
     g_free(sweep);
 }
 
-// The number or word that a key such as "field.electric.z" has in the job, or NULL.
+// The number or word that a key such as "field.electric.z" has in the job, or null.
 static json_t *find_value(json_t *tree, const char *key) {
     g_auto(GStrv) parts = g_strsplit(key, ".", -1);
     for (char **part = parts; *part; part++) {
-        size_t index = **part >= 'x' ? (size_t)(**part - 'x') : g_ascii_strtoull(*part, NULL, 10);
+        size_t index = **part >= 'x' ? (size_t)(**part - 'x') : g_ascii_strtoull(*part, nullptr, 10);
         tree = json_is_array(tree) ? json_array_get(tree, index) : json_object_get(tree, *part);
     }
-    return json_is_array(tree) || json_is_object(tree) ? NULL : tree;
+    return json_is_array(tree) || json_is_object(tree) ? nullptr : tree;
 }
 
 json_t *sweep_add(Sweep *sweep, char *const *settings, size_t count, const Nbody__Job *job) {
@@ -108,7 +108,7 @@ char **sweep_settings(const Sweep *sweep, size_t member) {
     const char *key;
     json_t *text;
     json_object_foreach(json_object_get(json_array_get(sweep->members, member), "settings"), key, text) {
-        g_autofree char *setting = g_strconcat(key, "=", json_string_value(text), NULL);
+        g_autofree char *setting = g_strconcat(key, "=", json_string_value(text), nullptr);
         g_strv_builder_add(settings, setting);
     }
     return g_strv_builder_end(settings);
@@ -116,7 +116,7 @@ char **sweep_settings(const Sweep *sweep, size_t member) {
 
 char *sweep_member_path(const Sweep *sweep, size_t member) {
     g_autofree char *name = g_strdup_printf("%zu", member);
-    return g_build_filename(sweep->path, name, NULL);
+    return g_build_filename(sweep->path, name, nullptr);
 }
 
 static void flatten(json_t *row, const char *prefix, json_t *value) {
@@ -126,7 +126,7 @@ static void flatten(json_t *row, const char *prefix, json_t *value) {
     if (!json_is_object(value) && !json_is_array(value) && !json_object_get(row, prefix))
         json_object_set(row, prefix, value);
     json_object_foreach(value, key, part) {
-        g_autofree char *path = g_strconcat(prefix, *prefix ? "." : "", key, NULL);
+        g_autofree char *path = g_strconcat(prefix, *prefix ? "." : "", key, nullptr);
         flatten(row, path, part);
     }
     json_array_foreach(value, index, part) {
@@ -172,7 +172,7 @@ static char *table_text(const Sweep *sweep) {
         json_array_append_new(rows, sweep_row(sweep, i));
         json_object_update_missing(columns, json_array_get(rows, i));
     }
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     for (size_t line = 0; line <= json_array_size(rows); line++) {
         const char *key;
         json_t *unused;
@@ -188,7 +188,7 @@ static char *table_text(const Sweep *sweep) {
 }
 
 static bool save_text(const Sweep *sweep, const char *name, char *text, GError **error) {
-    g_autofree char *path = g_build_filename(sweep->path, name, NULL);
+    g_autofree char *path = g_build_filename(sweep->path, name, nullptr);
     bool saved = g_file_set_contents(path, text, -1, error);
     g_free(text);
     return saved;

@@ -1,12 +1,11 @@
 #include "client/output/terminal.h"
 
-#include <stdbool.h>
 #include <string.h>
 
-enum { MAX_NOTE_BYTES = 2000 };
+constexpr int MAX_NOTE_BYTES = 2000;
 
 char *terminal_safe(const char *text) {
-    GString *safe = g_string_new(NULL);
+    GString *safe = g_string_new(nullptr);
     while (*text) {
         gunichar c = g_utf8_get_char_validated(text, -1);
         bool is_valid = g_unichar_validate(c);
@@ -76,7 +75,7 @@ void table_print(Table *table) {
     g_autofree long *widths = g_new0(long, columns);
     for (guint i = 0; i < table->cells->len; i++)
         widths[i % columns] = MAX(widths[i % columns], g_utf8_strlen(table->cells->pdata[i], -1));
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(nullptr);
     for (guint i = 0; i < table->cells->len; i++) {
         const char *cell = table->cells->pdata[i];
         guint column = i % columns;

@@ -7,13 +7,13 @@
 #include <yaml.h>
 
 static int add_scalar(yaml_document_t *document, const char *text, bool is_quoted) {
-    return yaml_document_add_scalar(document, NULL, (yaml_char_t *)text, -1,
+    return yaml_document_add_scalar(document, nullptr, (yaml_char_t *)text, -1,
                                     is_quoted ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }
 
 // Quotes text that a YAML reader could take for something else.
 static int add_text(yaml_document_t *document, const char *text) {
-    static const char *const keywords[] = {"null", "true", "false", "yes", "no", "on", "off", NULL};
+    static const char *const keywords[] = {"null", "true", "false", "yes", "no", "on", "off", nullptr};
     g_autofree char *lower = g_ascii_strdown(text, -1);
     return add_scalar(document, text, !g_ascii_isalpha(*text) || g_strv_contains(keywords, lower));
 }
@@ -46,8 +46,8 @@ static int add_node(yaml_document_t *document, json_t *value, bool is_inline) {
     size_t index;
     json_t *member;
     if (json_is_object(value)) {
-        int map =
-            yaml_document_add_mapping(document, NULL, is_inline ? YAML_FLOW_MAPPING_STYLE : YAML_BLOCK_MAPPING_STYLE);
+        int map = yaml_document_add_mapping(document, nullptr,
+                                            is_inline ? YAML_FLOW_MAPPING_STYLE : YAML_BLOCK_MAPPING_STYLE);
         json_object_foreach(value, key, member) {
             int name = add_text(document, key);
             yaml_document_append_mapping_pair(document, map, name, add_node(document, member, is_inline));
@@ -55,7 +55,7 @@ static int add_node(yaml_document_t *document, json_t *value, bool is_inline) {
         return map;
     }
     if (json_is_array(value)) {
-        int list = yaml_document_add_sequence(document, NULL,
+        int list = yaml_document_add_sequence(document, nullptr,
                                               is_inline ? YAML_FLOW_SEQUENCE_STYLE : YAML_BLOCK_SEQUENCE_STYLE);
         json_array_foreach(value, index, member) {
             yaml_document_append_sequence_item(document, list, add_node(document, member, true));
@@ -77,10 +77,10 @@ static int append_text(void *text, unsigned char *bytes, size_t size) {
 char *job_to_yaml(const Nbody__Job *job) {
     g_autoptr(json_t) tree = json_from_message(job);
     yaml_document_t document;
-    yaml_document_initialize(&document, NULL, NULL, NULL, true, true);
+    yaml_document_initialize(&document, nullptr, nullptr, nullptr, true, true);
     add_node(&document, tree, false);
 
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     yaml_emitter_t emitter;
     yaml_emitter_initialize(&emitter);
     yaml_emitter_set_output(&emitter, append_text, text);

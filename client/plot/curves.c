@@ -4,7 +4,10 @@
 
 #include <math.h>
 
-enum { WIDTH = 1000, HEIGHT = 560, BUCKETS = 2000, MAX_MARKED_POINTS = 60 };
+constexpr int WIDTH = 1000;
+constexpr int HEIGHT = 560;
+constexpr int BUCKETS = 2000;
+constexpr int MAX_MARKED_POINTS = 60;
 
 // A column, thinned to its extremes in each bucket of rows so that no peak is lost.
 typedef struct {
@@ -107,7 +110,7 @@ static bool draw(const Nbody__Job *job, Chart chart, const Trace *traces, size_t
                  Gallery *gallery, GError **error) {
     if (largest_of(traces, count) == 0)
         return true;
-    g_autofree char *file_name = g_strconcat(chart.name, ".png", NULL);
+    g_autofree char *file_name = g_strconcat(chart.name, ".png", nullptr);
     g_autoptr(Figure) figure = figure_create(file_name, WIDTH, HEIGHT);
     DisplayUnit time_unit = display_unit(job, QUANTITY_TIME, duration);
     figure_label(figure, "title", "%s: %s", job->name, chart.name);
@@ -141,7 +144,7 @@ bool plot_series(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
     g_autoptr(ResultTable) table = result_table_open(folder, "series.csv");
     if (!table)
         return true;
-    g_auto(Traces) traces = {0};
+    g_auto(Traces) traces = {};
     add_species(&traces, table, job);
     size_t species = traces.count;
     int kinetic = result_table_column(table, "kinetic_energy"),
@@ -161,7 +164,7 @@ bool plot_series(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
     size_t energy_count = traces.count - species;
     Chart population = {"population",
                         "particles",
-                        {NULL, 1},
+                        {nullptr, 1},
                         .floor = largest_of(traces.traces, species) >= 100 * least ? 0.8 * least : 0};
     Chart energy = {"energy", "energy", .unit = display_unit(job, QUANTITY_ENERGY, largest_of(energies, energy_count))};
     population.start = energy.start = logarithmic_start(&traces, species);
@@ -173,7 +176,7 @@ bool plot_signal(const char *folder, const Nbody__Job *job, Gallery *gallery, GE
     g_autoptr(ResultTable) table = result_table_open(folder, "signal.csv");
     if (!table)
         return true;
-    g_auto(Traces) traces = {0};
+    g_auto(Traces) traces = {};
     add_species(&traces, table, job);
     add_trace(&traces, "total", result_table_column(table, "current"), -1);
     read_traces(&traces, table);

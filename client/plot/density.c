@@ -6,11 +6,23 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MAX_PANELS = 6, MAX_FRAMES = 40, STILL_POINTS = 4000000, FRAME_POINTS = 200000, RANGE_POINTS = 20000 };
-enum { FRAME_BUDGET = 100000000 };                                                // particles, over all the frames
-enum { LEFT = 85, RIGHT = 145, BOTTOM = 62, TOP = 72, GAP = 42, BIN_PIXELS = 2 }; // pixels round and between the panels
+constexpr int MAX_PANELS = 6;
+constexpr int MAX_FRAMES = 40;
+constexpr int STILL_POINTS = 4000000;
+constexpr int FRAME_POINTS = 200000;
+constexpr int RANGE_POINTS = 20000;
+constexpr int FRAME_BUDGET = 100000000; // particles, over all the frames
+// Pixels round and between the panels.
+constexpr int LEFT = 85;
+constexpr int RIGHT = 145;
+constexpr int BOTTOM = 62;
+constexpr int TOP = 72;
+constexpr int GAP = 42;
+
+constexpr int BIN_PIXELS = 2;
 // The view holds all but this share of the points on each side, and those too if they lie within a margin of the rest.
-static const double stray_share = 0.002, stray_margin = 0.3;
+constexpr double STRAY_SHARE = 0.002;
+constexpr double STRAY_MARGIN = 0.3;
 
 // What all the frames of a picture share.
 typedef struct {
@@ -37,7 +49,7 @@ static int compare_doubles(const void *first, const void *second) {
 }
 
 static void widen_to_hold(View *view, const GArray *points) {
-    size_t count = MIN(points->len, RANGE_POINTS), strays = (size_t)(stray_share * (double)count);
+    size_t count = MIN(points->len, RANGE_POINTS), strays = (size_t)(STRAY_SHARE * (double)count);
     g_autofree double *values = g_new(double, count);
     for (int axis = 0; count && axis < 2; axis++) {
         for (size_t i = 0; i < count; i++)
@@ -48,7 +60,7 @@ static void widen_to_hold(View *view, const GArray *points) {
             least = MIN(least, g_array_index(points, Point, i).place[axis]);
             most = MAX(most, g_array_index(points, Point, i).place[axis]);
         }
-        double low = values[strays], high = values[count - 1 - strays], margin = stray_margin * (high - low);
+        double low = values[strays], high = values[count - 1 - strays], margin = STRAY_MARGIN * (high - low);
         view->low[axis] = fmin(view->low[axis], fmax(low - margin, least));
         view->high[axis] = fmax(view->high[axis], fmin(high + margin, most));
     }
@@ -56,7 +68,7 @@ static void widen_to_hold(View *view, const GArray *points) {
 
 // The most numerous species, in the job's order.
 static void choose_species(View *view, const Cloud *clouds, size_t count) {
-    size_t counts[JOB_MAX_SPECIES] = {0};
+    size_t counts[JOB_MAX_SPECIES] = {};
     for (const Cloud *cloud = clouds; cloud < clouds + count; cloud++)
         for (guint i = 0; i < cloud->points->len; i++)
             counts[g_array_index(cloud->points, Point, i).species]++;
@@ -105,7 +117,7 @@ static size_t panel_cells(const View *view) {
 
 // Fills an image for each panel with particles per bin.
 static void bin_cloud(const View *view, const Cloud *cloud, float *images) {
-    size_t cells = panel_cells(view), starts[JOB_MAX_SPECIES] = {0}; // 0 for a species that has no panel
+    size_t cells = panel_cells(view), starts[JOB_MAX_SPECIES] = {}; // 0 for a species that has no panel
     g_autofree float *counts = g_new0(float, (view->panel_count + 1) * cells);
     g_autofree float *weights = g_new0(float, (view->panel_count + 1) * cells);
     for (size_t panel = 0; panel < view->panel_count; panel++)

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#define YEAR 31557600.0
-#define PARSEC 3.0856775814913673e16
+constexpr double YEAR = 31557600.0;
+constexpr double PARSEC = 3.0856775814913673e16;
 
-static const DisplayUnit natural = {NULL, 1};
+static const DisplayUnit natural = {nullptr, 1};
 
 // Each row ascends.
 static const DisplayUnit units[][12] = {
@@ -60,6 +60,6 @@ DisplayUnit display_unit(const Nbody__Job *job, Quantity quantity, double larges
     if (!isnormal(number) || (number >= 1e-3 && number < 1e5) || quantity == QUANTITY_LENGTH)
         return *unit;
     int power = (int)floor(log10(number));
-    g_autofree char *symbol = g_strjoin(" ", display_power_of_ten(power), unit->symbol, NULL);
+    g_autofree char *symbol = g_strjoin(" ", display_power_of_ten(power), unit->symbol, nullptr);
     return (DisplayUnit){g_intern_string(symbol), unit->size * pow(10, power)};
 }

@@ -6,7 +6,7 @@
 typedef enum { QUANTITY_TIME, QUANTITY_LENGTH, QUANTITY_ENERGY, QUANTITY_CURRENT } Quantity;
 
 typedef struct {
-    const char *symbol; // NULL for plain numbers
+    const char *symbol; // null for plain numbers
     double size;
 } DisplayUnit;
 

@@ -25,8 +25,8 @@ static const char house_style[] = "set border 3 linecolor '#606060'\n"
 
 Figure *figure_create(const char *file_name, int width, int height) {
     Figure *figure = g_new(Figure, 1);
-    *figure =
-        (Figure){g_strdup(file_name), g_string_new("set encoding utf8\n"), g_string_new(NULL), g_string_new(NULL)};
+    *figure = (Figure){g_strdup(file_name), g_string_new("set encoding utf8\n"), g_string_new(nullptr),
+                       g_string_new(nullptr)};
     figure_command(figure, "set terminal %s noenhanced size %d,%d",
                    g_str_has_suffix(file_name, ".gif") ? "gif animate delay 10 font 'Sans,11'"
                                                        : "pngcairo font 'Sans,12'",
@@ -93,11 +93,11 @@ void figure_point(Figure *figure, double x, double y, double error) {
 // gnuplot warns of much that is harmless, such as a range that it has widened, so only a failure shows its messages.
 static bool run_gnuplot(const GString *script, int picture, GError **error) {
     int input = memfd_create("script", MFD_CLOEXEC), messages = memfd_create("messages", MFD_CLOEXEC), status = 0;
-    char *command[] = {"gnuplot", "--default-settings", NULL};
+    char *command[] = {"gnuplot", "--default-settings", nullptr};
     GPid child;
     bool started = write_fully(input, script->str, script->len) && lseek(input, 0, SEEK_SET) == 0 &&
-                   g_spawn_async_with_fds(NULL, command, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL,
-                                          NULL, &child, input, picture, messages, NULL);
+                   g_spawn_async_with_fds(nullptr, command, nullptr, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
+                                          nullptr, nullptr, &child, input, picture, messages, nullptr);
     if (started)
         waitpid(child, &status, 0);
     char last[300] = "";
@@ -115,23 +115,23 @@ static bool run_gnuplot(const GString *script, int picture, GError **error) {
 }
 
 static bool claim_name(const Gallery *gallery, const char *name, const char *path, GError **error) {
-    g_autofree char *list_path = g_build_filename(gallery->folder, list_name, NULL);
-    g_autofree char *list = NULL;
-    g_file_get_contents(list_path, &list, NULL, NULL);
+    g_autofree char *list_path = g_build_filename(gallery->folder, list_name, nullptr);
+    g_autofree char *list = nullptr;
+    g_file_get_contents(list_path, &list, nullptr, nullptr);
     if (list && strstr(list, name))
         return true;
     if (!gallery->force && g_file_test(path, G_FILE_TEST_EXISTS))
         return refuse(error, NBODY_ERROR_INPUT,
                       "%s exists and is not a picture of nbody's; choose another folder with -o, or use --force", path);
-    g_autofree char *longer = g_strconcat(list ? list : "", name, "\n", NULL);
-    return (g_mkdir_with_parents(gallery->folder, 0777) == 0 && g_file_set_contents(list_path, longer, -1, NULL)) ||
+    g_autofree char *longer = g_strconcat(list ? list : "", name, "\n", nullptr);
+    return (g_mkdir_with_parents(gallery->folder, 0777) == 0 && g_file_set_contents(list_path, longer, -1, nullptr)) ||
            refuse(error, NBODY_ERROR_INPUT, "cannot write in %s; choose another folder with -o", gallery->folder);
 }
 
 bool figure_save(Figure *figure, Gallery *gallery, GError **error) {
     if (figure->curves->len)
         figure_command(figure, "%s\n%se", figure->curves->str, figure->points->str);
-    g_autofree char *path = g_build_filename(gallery->folder, figure->file_name, NULL);
+    g_autofree char *path = g_build_filename(gallery->folder, figure->file_name, nullptr);
     if (!claim_name(gallery, figure->file_name, path, error))
         return false;
     unlink(path);

@@ -30,9 +30,9 @@ char *figure_quote(const char *format, ...) G_GNUC_PRINTF(1, 2);
 // "set SETTING TEXT", as for a title.
 void figure_label(Figure *figure, const char *setting, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-enum { COLOUR_BLACK = 6 }; // the last, after which the colours repeat
+constexpr int COLOUR_BLACK = 6; // the last, after which the colours repeat
 
-// Starts a curve. `style` follows gnuplot's `with`; `title` is NULL to stay out of the key.
+// Starts a curve. `style` follows gnuplot's `with`; `title` is null to stay out of the key.
 void figure_curve(Figure *figure, const char *title, const char *style, size_t colour);
 void figure_point(Figure *figure, double x, double y, double error);
 

@@ -4,7 +4,10 @@
 
 #include <math.h>
 
-enum { WIDTH = 1000, HEIGHT = 560, MAX_BINS = 80, CURVE_POINTS = 300 };
+constexpr int WIDTH = 1000;
+constexpr int HEIGHT = 560;
+constexpr int MAX_BINS = 80;
+constexpr int CURVE_POINTS = 300;
 
 static void draw_polya(Figure *figure, double mean, double relative_variance, double area, double first, double last) {
     double shape = 1 / relative_variance;
@@ -36,7 +39,7 @@ bool plot_gain(const char *folder, const Nbody__Job *job, Gallery *gallery, GErr
     double count = array->len, mean = sum / count, squares = 0;
     double width = (most > least ? most - least : most) / fmin(ceil(2 * cbrt(count)), MAX_BINS - 1);
     width = are_whole ? ceil(width) : width;
-    double start = are_whole ? least - 0.5 : least, bins[MAX_BINS + 1] = {0};
+    double start = are_whole ? least - 0.5 : least, bins[MAX_BINS + 1] = {};
     for (const double *gain = (double *)array->data; gain < (double *)array->data + array->len; gain++) {
         bins[(size_t)fmin((*gain - start) / width, MAX_BINS)]++;
         squares += (*gain - mean) * (*gain - mean);

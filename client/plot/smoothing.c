@@ -3,7 +3,9 @@
 #include <glib.h>
 
 // A cell's weight is spread as far as it takes to find NEIGHBOURS points round it, within limits.
-enum { NEIGHBOURS = 150, MAX_REACH = 7, MAX_SIDE = 2 * MAX_REACH + 1 };
+constexpr int NEIGHBOURS = 150;
+constexpr int MAX_REACH = 7;
+constexpr int MAX_SIDE = 2 * MAX_REACH + 1;
 
 typedef float Kernel[MAX_SIDE][MAX_SIDE];
 

@@ -7,7 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { BLOCK_ROWS = 64000, TYPICAL_ROW_BYTES = 150 };
+constexpr int BLOCK_ROWS = 64000;
+constexpr int TYPICAL_ROW_BYTES = 150;
 
 typedef struct {
     uint64_t step;
@@ -18,7 +19,7 @@ typedef struct {
 struct States {
     char *folder;
     const Nbody__Job *job;
-    OpenPmdFile *file; // NULL for CSV
+    OpenPmdFile *file; // null for CSV
     GArray *csv_states;
     GRand *random;
 };
@@ -32,13 +33,13 @@ static void list_csv_states(States *states) {
     g_autoptr(json_t) summary = json_load_in(states->folder, "summary.json");
     CsvState final = {(uint64_t)json_integer_value(json_object_get(summary, "steps")),
                       json_number_value(json_object_get(summary, "time")), true};
-    g_autofree char *final_path = g_build_filename(states->folder, "final.csv", NULL);
+    g_autofree char *final_path = g_build_filename(states->folder, "final.csv", nullptr);
     bool has_final = g_file_test(final_path, G_FILE_TEST_EXISTS);
     if (has_final)
         g_array_append_val(states->csv_states, final);
-    g_autoptr(GDir) entries = g_dir_open(states->folder, 0, NULL);
+    g_autoptr(GDir) entries = g_dir_open(states->folder, 0, nullptr);
     for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        char *rest = NULL;
+        char *rest = nullptr;
         uint64_t step =
             g_str_has_prefix(name, "snapshot-") ? g_ascii_strtoull(name + strlen("snapshot-"), &rest, 10) : 0;
         CsvState snapshot = {step, (double)step * states->job->time->step, false};
@@ -52,11 +53,11 @@ States *states_open(const char *folder, const Nbody__Job *job, GError **error) {
     g_autoptr(States) states = g_new(States, 1);
     *states = (States){g_strdup(folder), job, .csv_states = g_array_new(false, false, sizeof(CsvState)),
                        .random = g_rand_new_with_seed(1)};
-    g_autofree char *path = g_build_filename(folder, "particles.h5", NULL);
+    g_autofree char *path = g_build_filename(folder, "particles.h5", nullptr);
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
         list_csv_states(states);
     else if (!(states->file = openpmd_open(path, error)))
-        return NULL;
+        return nullptr;
     return g_steal_pointer(&states);
 }
 

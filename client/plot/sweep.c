@@ -9,7 +9,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { WIDTH = 1000, HEIGHT = 560 };
+constexpr int WIDTH = 1000;
+constexpr int HEIGHT = 560;
 
 static const char *const default_results[] = {"gain", "swarm.mean_energy_ev", "particles"};
 
@@ -74,7 +75,7 @@ static const char *choose_result(json_t *rows, const char *wanted, GError **erro
     }
     g_autofree char *advice = spelling_advice(*names, keys);
     g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "--result: no member has a number '%s'; %s", *names, advice);
-    return NULL;
+    return nullptr;
 }
 
 static json_t *settings_of(const Sweep *sweep, const json_t *row) {
@@ -95,7 +96,7 @@ static const char *choose_key(json_t *settings, const char *wanted, GError **err
         return keys->len ? "seed" : "member";
     g_autofree char *advice = spelling_advice(wanted, keys);
     g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "--against: the sweep does not vary '%s'; %s", wanted, advice);
-    return NULL;
+    return nullptr;
 }
 
 static size_t number_of(json_t *numbers, const char *text) {
@@ -116,7 +117,7 @@ static GArray *collect(const Sweep *sweep, json_t *rows, const char *x_key, cons
         sample.y = find_result(row, result, &sample.error);
         if (isnan(sample.y))
             continue;
-        GString *curve = g_string_new(NULL);
+        GString *curve = g_string_new(nullptr);
         json_object_foreach(settings_of(sweep, row), key, text) {
             if (!g_str_equal(key, x_key) && !g_str_equal(key, "seed") && json_is_string(text))
                 g_string_append_printf(curve, "%s%s = %s", curve->len ? ", " : "", key, json_string_value(text));
@@ -128,10 +129,10 @@ static GArray *collect(const Sweep *sweep, json_t *rows, const char *x_key, cons
     return samples;
 }
 
-// What follows the number in a setting, or NULL.
+// What follows the number in a setting, or null.
 static const char *unit_of(const char *setting, double *number) {
     const char *rest = number_parse(setting, setting + strlen(setting), number);
-    return rest == setting ? NULL : rest + strspn(rest, " ");
+    return rest == setting ? nullptr : rest + strspn(rest, " ");
 }
 
 static void label_categories(Figure *figure, Sample *samples, size_t count) {
@@ -154,17 +155,17 @@ static void place_across(Figure *figure, Sample *samples, size_t count, const ch
     bool are_numbers = true;
     for (Sample *sample = samples; sample < samples + count; sample++) {
         are_numbers &= !isnan(sample->x);
-        unit = g_strcmp0(unit_of(sample->setting, &number), unit) == 0 ? unit : NULL;
+        unit = g_strcmp0(unit_of(sample->setting, &number), unit) == 0 ? unit : nullptr;
     }
     for (Sample *sample = samples; unit && are_numbers && sample < samples + count; sample++)
         unit_of(sample->setting, &sample->x);
     if (!are_numbers)
         label_categories(figure, samples, count);
     figure_axis(figure, 'x', key,
-                (DisplayUnit){!are_numbers || !*samples[0].setting ? NULL
+                (DisplayUnit){!are_numbers || !*samples[0].setting ? nullptr
                               : !unit                              ? "SI units"
                               : *unit                              ? unit
-                                                                   : NULL,
+                                                                   : nullptr,
                               1});
 }
 
@@ -203,7 +204,7 @@ static bool draw(GArray *array, const char *name, const char *key, const char *r
                  GError **error) {
     g_autoptr(Figure) figure = figure_create("sweep.png", WIDTH, HEIGHT);
     Sample *samples = (Sample *)array->data;
-    DisplayUnit unit = {NULL, 1};
+    DisplayUnit unit = {nullptr, 1};
     for (size_t i = 0; i < G_N_ELEMENTS(result_units); i++)
         unit.symbol = strstr(result, result_units[i].part) ? result_units[i].unit : unit.symbol;
     figure_label(figure, "title", "%s: %s against %s", name ? name : "sweep", result, key);
@@ -237,7 +238,7 @@ bool plot_sweep(const char *folder, const Options *options, Gallery *gallery, GE
     if (!first)
         return refuse(error, NBODY_ERROR_FAILED, "no member of %s is done yet", folder);
     const char *key = choose_key(settings_of(sweep, first), options->against, error);
-    const char *result = key ? choose_result(rows, options->result, error) : NULL;
+    const char *result = key ? choose_result(rows, options->result, error) : nullptr;
     if (!result)
         return false;
     g_autoptr(GArray) samples = collect(sweep, rows, key, result);

@@ -6,12 +6,12 @@
 #include <string.h>
 
 ResultTable *result_table_open(const char *folder, const char *name) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, false, NULL);
-    const char *text = mapped ? g_mapped_file_get_contents(mapped) : NULL;
-    const char *last = text ? memrchr(text, '\n', g_mapped_file_get_length(mapped)) : NULL;
+    g_autofree char *path = g_build_filename(folder, name, nullptr);
+    g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, false, nullptr);
+    const char *text = mapped ? g_mapped_file_get_contents(mapped) : nullptr;
+    const char *last = text ? memrchr(text, '\n', g_mapped_file_get_length(mapped)) : nullptr;
     if (!last)
-        return NULL;
+        return nullptr;
     ResultTable *table = g_new(ResultTable, 1);
     table->mapped = g_steal_pointer(&mapped);
     table->cursor = (TextCursor){text, last + 1, 1};

@@ -11,7 +11,7 @@ typedef struct {
     CellRow row;
 } ResultTable;
 
-// Gives NULL if the file is not there.
+// Gives null if the file is not there.
 ResultTable *result_table_open(const char *folder, const char *name);
 void result_table_close(ResultTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ResultTable, result_table_close)

@@ -6,7 +6,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { RETENTION_BATCH = 1000, LONGEST_RETENTION_INTERVAL = 3600 };
+constexpr int RETENTION_BATCH = 1000;
+constexpr int LONGEST_RETENTION_INTERVAL = 3600;
 
 static void write_draining(Store *store, void *draining) {
     database_set(store, "draining", GPOINTER_TO_INT(draining));
@@ -21,14 +22,13 @@ void request_drain(Connection *connection) {
     }
     service->draining = connection->request->drain;
     log_line(LOG_NOTICE, "%s %s", connection->user->name, service->draining ? "drains the daemon" : "ends the drain");
-    store_post(service->store, STORE_INSIST, write_draining, NULL, GINT_TO_POINTER(service->draining));
+    store_post(service->store, STORE_INSIST, write_draining, nullptr, GINT_TO_POINTER(service->draining));
     g_queue_push_tail(&service->drainers, connection);
     entries_all_changed(service);
     service_wake(service);
 }
 
-static void on_drain_stored(void *connection, const char *failure) {
-    (void)failure;
+static void on_drain_stored(void *connection, const char *) {
     connection_send(connection, REPLY(OUTCOME, outcome, &(Nbody__Outcome)NBODY__OUTCOME__INIT));
     connection_finish_request(connection);
 }
@@ -39,7 +39,7 @@ void drain_answer(Service *service) {
             return;
     // An operation with no work comes back once all that was posted before it is on the disk.
     for (Connection *connection; (connection = g_queue_pop_head(&service->drainers));)
-        store_post(service->store, STORE_INSIST, NULL, on_drain_stored, connection);
+        store_post(service->store, STORE_INSIST, nullptr, on_drain_stored, connection);
 }
 
 typedef struct {
@@ -54,8 +54,7 @@ static void find_expired(Store *store, void *context) {
     database_ended_before(store, expiry->before, RETENTION_BATCH, expiry->ids);
 }
 
-static void remove_expired(void *context, Entry **entries, const char *failure) {
-    (void)failure;
+static void remove_expired(void *context, Entry **entries, const char *) {
     Expiry *expiry = context;
     Service *service = expiry->service;
     for (size_t i = 0; i < expiry->ids->len; i++) {
@@ -73,8 +72,7 @@ static void remove_expired(void *context, Entry **entries, const char *failure) 
     g_free(expiry);
 }
 
-static void on_expired_found(void *context, const char *failure) {
-    (void)failure;
+static void on_expired_found(void *context, const char *) {
     Expiry *expiry = context;
     entries_find(expiry->service, (const uint64_t *)expiry->ids->data, expiry->ids->len, remove_expired, expiry);
 }

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_IDS = 100000 };
+constexpr int MAX_IDS = 100000;
 
 typedef struct Control Control;
 
@@ -63,7 +63,7 @@ static bool remove_job(Target *target) {
 static void on_job_read(void *context, JobBodies *bodies, const char *failure) {
     Target *target = context;
     Nbody__Job *after = target->control->request->job;
-    Nbody__Job *before = NULL;
+    Nbody__Job *before = nullptr;
     target->checking = false;
     if (failure) {
         g_set_error_literal(&target->error, NBODY_ERROR, NBODY_ERROR_FAILED, failure);
@@ -91,7 +91,7 @@ static bool resume_job(Target *target) {
         SET_FIELD(entry->info, epoch, entry->info->epoch + 1);
     stored->closing_length = 0;
     stored->strikes = 0;
-    text_replace(&entry->info->reason, NULL);
+    text_replace(&entry->info->reason, nullptr);
     g_clear_pointer(&entry->bodies.job, g_bytes_unref);
     entry_commit(entry, STATE(QUEUED), &(JobBodies){.job = g_steal_pointer(&target->job)});
     if (state_has_ended(state) && stored->blocked) {

@@ -8,15 +8,13 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum {
-    CHUNKS_PER_FOLLOWER = 3, // one is read, one is sent, and libuv has yet to say that the third was
-    CHUNKS_PER_USER = 8,     // bounds the daemon's memory, however many readers stall
-    CHUNK_ROWS = 8192,
-};
+constexpr int CHUNKS_PER_FOLLOWER = 3; // one is read, one is sent, and libuv has yet to say that the third was
+constexpr int CHUNKS_PER_USER = 8;     // bounds the daemon's memory, however many readers stall
+constexpr int CHUNK_ROWS = 8192;
 
 struct Follower {
     Connection *connection;
-    Entry *entry; // NULL once it has stopped
+    Entry *entry; // null once it has stopped
     uint64_t id;
     Listener listener;
     Nbody__Follow wanted;
@@ -59,7 +57,7 @@ void follower_stop(Follower *follower) {
     if (follower->starved)
         g_queue_remove(&connection->user->starved, follower);
     entry_unlisten(g_steal_pointer(&follower->entry), &follower->listener);
-    connection->follower = NULL;
+    connection->follower = nullptr;
     g_rc_box_release_full(follower, follower_clear);
 }
 
@@ -83,7 +81,7 @@ static void begin(Follower *follower) {
     follower->job_due = follower->wanted.job;
     follower->rows_offset = entry->stored->rows_offset;
     follower->rows_end = follower->rows_offset + (follower->wanted.rows ? entry->stored->rows_length : 0);
-    follower->reader = (SpoolReader){0};
+    follower->reader = (SpoolReader){};
     follower->so_far = entry->stored->open_length;
     follower->read_to = 0;
     follower->info_due = false;
@@ -111,16 +109,16 @@ static void on_chunk_sent(void *context) {
     g_rc_box_release_full(follower, follower_clear);
 }
 
-// NULL if the follower has to wait for one.
+// Null if the follower has to wait for one.
 static Chunk *chunk_new(Follower *follower) {
     User *user = follower->connection->user;
     if (follower->chunks >= CHUNKS_PER_FOLLOWER)
-        return NULL;
+        return nullptr;
     if (user->chunks >= CHUNKS_PER_USER) {
         if (!follower->starved)
             g_queue_push_tail(&user->starved, follower);
         follower->starved = true;
-        return NULL;
+        return nullptr;
     }
     user->chunks++;
     follower->chunks++;
@@ -156,7 +154,7 @@ static void on_bodies_read(void *context, JobBodies *bodies, const char *failure
     }
     if (entry && !failure && entry->stored->inlined && !entry->bodies.spool && !entry->committing) {
         entry->bodies.spool = g_steal_pointer(&bodies->spool);
-        failure = entry->bodies.spool || chunk->frames->len > 0 ? NULL : "its stored results are lost";
+        failure = entry->bodies.spool || chunk->frames->len > 0 ? nullptr : "its stored results are lost";
     }
     send_chunk(chunk, failure);
 }
@@ -174,12 +172,11 @@ static void read_rows(uv_work_t *request) {
     close(fd);
 }
 
-static void on_rows_read(uv_work_t *request, int status) {
-    (void)status;
+static void on_rows_read(uv_work_t *request, [[maybe_unused]] int status) {
     Chunk *chunk = (Chunk *)request;
     chunk->follower->reading = false;
     chunk->follower->rows_offset = chunk->limit;
-    send_chunk(chunk, chunk->frames->len > 0 ? NULL : "the stored rows of its particle files are lost");
+    send_chunk(chunk, chunk->frames->len > 0 ? nullptr : "the stored rows of its particle files are lost");
 }
 
 static void read_records(uv_work_t *request) {
@@ -194,8 +191,7 @@ static bool is_held_up(const Follower *follower) {
     return follower->entry->committing || connection->channel.closing || connection->refused_at != 0;
 }
 
-static void on_records_read(uv_work_t *request, int status) {
-    (void)status;
+static void on_records_read(uv_work_t *request, [[maybe_unused]] int status) {
     Chunk *chunk = (Chunk *)request;
     Follower *follower = chunk->follower;
     const Entry *entry = follower->entry;
@@ -209,7 +205,8 @@ static void on_records_read(uv_work_t *request, int status) {
     if (was_cut && chunk->status != SPOOL_END)
         follower->read_to = 0;
     g_autofree char *trouble =
-        is_lost ? g_strdup_printf("its stored results are damaged after step %" PRIu64, chunk->reader.last_step) : NULL;
+        is_lost ? g_strdup_printf("its stored results are damaged after step %" PRIu64, chunk->reader.last_step)
+                : nullptr;
     // Sending takes as long as reading, so the next chunk is started first.
     follower->reading = false;
     if (chunk->status == SPOOL_MORE && !was_cut && !entry->stored->inlined && entry->info->epoch == follower->epoch &&
@@ -241,7 +238,7 @@ static bool read_next(Follower *follower) {
         chunk->source = follower->id;
         chunk->limit = limit;
         chunk->reader = follower->reader;
-        chunk->inlined = entry->stored->inlined ? g_bytes_ref(entry->bodies.spool) : NULL;
+        chunk->inlined = entry->stored->inlined ? g_bytes_ref(entry->bodies.spool) : nullptr;
         uv_queue_work(loop, &chunk->request, read_records, on_records_read);
     }
     return true;
@@ -327,7 +324,7 @@ static void start_following(Connection *connection, Entry *entry, const Nbody__F
 static void on_found(void *context, Entry **entry, const char *failure) {
     Connection *connection = context;
     const Nbody__Follow *follow = connection->request->follow;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (failure)
         connection_send_error(connection, NBODY_ERROR_FAILED, "%s", failure);
     else if (!connection_check_job(connection, *entry, follow->id, follow->job || follow->rows || follow->records,

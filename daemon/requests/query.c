@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-enum { MAX_LIST_JOBS = 1000, MAX_LIST_BYTES = 256 << 10 };
+constexpr int MAX_LIST_JOBS = 1000;
+constexpr int MAX_LIST_BYTES = 256 << 10;
 
 // A job as one client may see it. It borrows from the job.
 typedef struct {
@@ -16,7 +17,7 @@ typedef struct {
 static const char *devices_error(const Service *service) {
     for (size_t i = 0; i < service->workers->len; i++)
         if (!((const Worker *)service->workers->pdata[i])->error)
-            return NULL;
+            return nullptr;
     return ((const Worker *)service->workers->pdata[0])->error;
 }
 
@@ -67,7 +68,7 @@ static Nbody__JobInfo *view_job(View *view, const Connection *connection, const 
     double waited_to = info->has_started ? info->started : info->has_ended ? info->ended : seconds_since_1970();
     SET_FIELD(info, queued, MAX(0, waited_to - info->submitted));
     if (info->state < STATE(PAUSED))
-        info->reason = NULL;
+        info->reason = nullptr;
     if (entry && info->state == STATE(QUEUED))
         explain_wait(view, entry);
     if (!connection_owns(connection, info))
@@ -82,7 +83,7 @@ void connection_send_info(Connection *connection, const Entry *entry) {
 
 static void on_found(void *context, Entry **entry, const char *failure) {
     Connection *connection = context;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (failure || !connection_check_job(connection, *entry, connection->request->show, false, &error))
         connection_send_error(connection, NBODY_ERROR_FAILED, "%s", failure ? failure : error->message);
     else
@@ -187,7 +188,7 @@ void request_status(Connection *connection) {
     double all_claims = 0;
     for (size_t i = 0; i < service->users->len; i++)
         all_claims += claim(service->users->pdata[i]);
-    uint64_t jobs[STATE_COUNT] = {0};
+    uint64_t jobs[STATE_COUNT] = {};
     g_autoptr(GPtrArray) users = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < service->users->len; i++) {
         const User *user = service->users->pdata[i];

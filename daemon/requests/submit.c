@@ -10,15 +10,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    MAX_JOBS = 100000,
-    MAX_JOB_BYTES = 12 << 20, // leaves room in a frame for what travels with it
-    MAX_SETTINGS = 64,
-    MAX_SETTINGS_BYTES = 4096,
-    RECORD_BYTES = 512,    // about what a job takes in the database besides its own bytes
-    KEPT_JOB_BYTES = 1024, // a job this small stays in memory, and starts without a read
-};
-#define MAX_ROWS (UINT64_C(1) << 40)
+constexpr int MAX_JOBS = 100000;
+constexpr int MAX_JOB_BYTES = 12 << 20; // leaves room in a frame for what travels with it
+constexpr int MAX_SETTINGS = 64;
+constexpr int MAX_SETTINGS_BYTES = 4096;
+constexpr int RECORD_BYTES = 512;    // about what a job takes in the database besides its own bytes
+constexpr int KEPT_JOB_BYTES = 1024; // a job this small stays in memory, and starts without a read
+constexpr uint64_t MAX_ROWS = UINT64_C(1) << 40;
 
 typedef struct {
     Nbody__StoredJob *stored;
@@ -64,17 +62,17 @@ static bool check_memory(Service *service, const Nbody__Job *job, GError **error
 }
 
 GBytes *job_admit(Service *service, Nbody__Job *job, GError **error) {
-    g_autofree char *key = NULL;
+    g_autofree char *key = nullptr;
     if (!job_resolve(job, &key, error)) {
         if (key && error && !strstr((*error)->message, key))
             g_prefix_error(error, "%s: ", key);
-        return NULL;
+        return nullptr;
     }
     if (nbody__job__get_packed_size(job) > MAX_JOB_BYTES) {
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_INPUT, "a job may pack to at most %d bytes", MAX_JOB_BYTES);
-        return NULL;
+        return nullptr;
     }
-    return check_memory(service, job, error) ? bytes_from_message(&job->base) : NULL;
+    return check_memory(service, job, error) ? bytes_from_message(&job->base) : nullptr;
 }
 
 static void member_clear(void *context) {
@@ -91,8 +89,7 @@ static void release_reservation(Submission *submission) {
     submission->reserved_bytes = 0;
 }
 
-static void submission_free(void *context, const char *failure) {
-    (void)failure;
+static void submission_free(void *context, const char *) {
     Submission *submission = context;
     release_reservation(submission);
     entry_release(submission->parent);
@@ -110,10 +107,10 @@ static void drop_staged(Store *store, void *context) {
 }
 
 void submission_abandon(Submission *submission) {
-    submission->connection->submission = NULL;
+    submission->connection->submission = nullptr;
     release_reservation(submission);
     if (submission->row.id == 0)
-        submission_free(submission, NULL);
+        submission_free(submission, nullptr);
     else
         store_post(submission->service->store, STORE_INSIST, drop_staged, submission_free, submission);
 }
@@ -132,8 +129,7 @@ static void find_earlier(Store *store, void *context) {
 }
 
 // A retry can fail a check that the attempt which it repeats has passed, since that one counts against the quotas.
-static void answer_and_abandon(void *context, const char *failure) {
-    (void)failure;
+static void answer_and_abandon(void *context, const char *) {
     Submission *submission = context;
     Connection *connection = submission->connection;
     const GError *error = submission->error;
@@ -151,7 +147,7 @@ static void answer_and_abandon(void *context, const char *failure) {
 // Ends a submission that is refused, or that turns out to have been accepted before.
 static void give_up(Submission *submission) {
     if (submission->earlier.id != 0 || submission->is_uploading)
-        answer_and_abandon(submission, NULL);
+        answer_and_abandon(submission, nullptr);
     else
         store_post(submission->service->store, STORE_TRY, find_earlier, answer_and_abandon, submission);
 }
@@ -212,7 +208,7 @@ static void on_staged(void *context, const char *failure) {
     }
     if (submission->is_complete) {
         accept_jobs(submission);
-        submission_free(submission, NULL);
+        submission_free(submission, nullptr);
     } else if (connection->channel.closing) {
         submission_abandon(submission);
     } else {
@@ -239,15 +235,14 @@ static void write_rows(uv_work_t *request) {
     submission->written_bytes += submission->rows.len;
 }
 
-static void on_rows_written(uv_work_t *request, int status) {
-    (void)status;
+static void on_rows_written(uv_work_t *request, [[maybe_unused]] int status) {
     Submission *submission = (Submission *)request;
-    if (has_ended(submission, NULL))
+    if (has_ended(submission, nullptr))
         return;
     if (!submission->is_uploading || submission->is_complete || submission->staged < submission->members->len)
         store_post(submission->service->store, STORE_TRY, stage, on_staged, submission);
     else
-        on_staged(submission, NULL);
+        on_staged(submission, nullptr);
 }
 
 static bool check_settings(const Nbody__Member *member, GError **error) {
@@ -280,7 +275,7 @@ static Nbody__StoredJob *describe(const Submission *submission, Nbody__Member *m
     nbody__stored_job__init(stored);
     stored->info = info;
     stored->input_bytes = info->stored_bytes;
-    stored->blocked = submission->parent != NULL;
+    stored->blocked = submission->parent != nullptr;
     stored->rows_length = job_file_row_count(member->job) * sizeof(Particle);
     return stored;
 }
@@ -289,14 +284,15 @@ static bool add_member(Submission *submission, Nbody__Member *member, GError **e
     GArray *members = submission->members;
     if (members->len == submission->row.count)
         return refuse(error, NBODY_ERROR_INPUT, "the submission has more jobs than its job_count");
-    Member added = {0};
+    Member added = {};
     if (!check_settings(member, error) || !(added.job = job_admit(submission->service, member->job, error))) {
         if (submission->row.count > 1)
             g_prefix_error(error, "job %u of the sweep: ", members->len + 1);
         return false;
     }
     Nbody__StoredJob *stored = added.stored = describe(submission, member, g_bytes_get_size(added.job));
-    const Nbody__StoredJob *before = members->len > 0 ? g_array_index(members, Member, members->len - 1).stored : NULL;
+    const Nbody__StoredJob *before =
+        members->len > 0 ? g_array_index(members, Member, members->len - 1).stored : nullptr;
     g_array_append_val(members, added);
     if (member->same_rows && stored->rows_length != (before ? before->rows_length : 0))
         return refuse(error, NBODY_ERROR_INPUT, "a job with same_rows must have as many rows as the job before it");

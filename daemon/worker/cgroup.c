@@ -9,16 +9,16 @@ static uint64_t least_on_path(const char *root, const char *mount, char *group, 
     uint64_t least = UINT64_MAX;
     for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
         *end = '\0';
-        g_autofree char *path = g_build_filename(root, mount, group, name, NULL), *text = NULL;
-        if (g_file_get_contents(path, &text, NULL, NULL) && g_ascii_isdigit(text[0])) // or it is "max"
-            least = MIN(least, g_ascii_strtoull(text, NULL, 10));
+        g_autofree char *path = g_build_filename(root, mount, group, name, nullptr), *text = nullptr;
+        if (g_file_get_contents(path, &text, nullptr, nullptr) && g_ascii_isdigit(text[0])) // or it is "max"
+            least = MIN(least, g_ascii_strtoull(text, nullptr, 10));
     }
     return least;
 }
 
 uint64_t cgroup_memory_limit(const char *root) {
-    g_autofree char *path = g_build_filename(root, "proc/self/cgroup", NULL), *text = NULL;
-    g_auto(GStrv) lines = g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? text : "", "\n", 0);
+    g_autofree char *path = g_build_filename(root, "proc/self/cgroup", nullptr), *text = nullptr;
+    g_auto(GStrv) lines = g_strsplit(g_file_get_contents(path, &text, nullptr, nullptr) ? text : "", "\n", 0);
     uint64_t least = UINT64_MAX;
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, ":", 3); // a number, version 1's controllers, the group

@@ -8,10 +8,10 @@
 #include <xxhash.h>
 
 #define CHECKPOINT_MAGIC "nbodyd-c"
-enum { CHECKPOINT_VERSION = 1 };
+constexpr int CHECKPOINT_VERSION = 1;
 
 typedef struct {
-    char magic[8];
+    [[gnu::nonstring]] char magic[8];
     uint64_t version;
     uint64_t id;
     uint64_t spool_length;
@@ -78,7 +78,7 @@ GBytes *checkpoint_pack(uint64_t id, Engine *engine, uint64_t spool_length, GErr
     if (sink_fill(&sink, id, engine, spool_length, error))
         return g_byte_array_free_to_bytes(sink.memory);
     g_byte_array_unref(sink.memory);
-    return NULL;
+    return nullptr;
 }
 
 bool checkpoint_write_packed(uint64_t id, ProtobufCBinaryData packed, GError **error) {
@@ -100,9 +100,9 @@ static bool read_header(GBytes *file, Header *header) {
     return memcmp(header->magic, CHECKPOINT_MAGIC, sizeof header->magic) == 0 && checksum == XXH3_64bits(bytes, size);
 }
 
-// Leaves checkpoint->bytes NULL if the file is not there or is damaged.
+// Leaves checkpoint->bytes null if the file is not there or is damaged.
 static bool open_file(Checkpoint *checkpoint, uint64_t id, const char *path, GError **error) {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, &cause);
     if (!file)
         return cause->code == G_FILE_ERROR_NOENT || refuse(error, NBODY_ERROR_FAILED, "%s", cause->message);
@@ -121,7 +121,7 @@ static bool open_file(Checkpoint *checkpoint, uint64_t id, const char *path, GEr
 bool checkpoint_open(Checkpoint *checkpoint, uint64_t id, bool *damaged, GError **error) {
     Path current = path_of_job(id, FILE_CHECKPOINT);
     Path previous = path_of_job(id, FILE_PREVIOUS);
-    *checkpoint = (Checkpoint){0};
+    *checkpoint = (Checkpoint){};
     do {
         if (!open_file(checkpoint, id, current.text, error))
             return false;
@@ -132,7 +132,7 @@ bool checkpoint_open(Checkpoint *checkpoint, uint64_t id, bool *damaged, GError 
 
 void checkpoint_close(Checkpoint *checkpoint) {
     g_clear_pointer(&checkpoint->bytes, g_bytes_unref);
-    *checkpoint = (Checkpoint){0};
+    *checkpoint = (Checkpoint){};
 }
 
 bool checkpoint_read(void *context, void *bytes, size_t size, GError **error) {

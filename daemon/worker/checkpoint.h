@@ -19,7 +19,7 @@ bool checkpoint_write(uint64_t id, Engine *engine, uint64_t spool_length, GError
 GBytes *checkpoint_pack(uint64_t id, Engine *engine, uint64_t spool_length, GError **error);
 bool checkpoint_write_packed(uint64_t id, ProtobufCBinaryData packed, GError **error);
 
-// Opens the newest checkpoint that is whole and that the spool bears out, or leaves `bytes` NULL. Those that are not
+// Opens the newest checkpoint that is whole and that the spool bears out, or leaves `bytes` null. Those that are not
 // are deleted, and set *damaged. One that cannot be read, or is of another version, is kept and is an error.
 bool checkpoint_open(Checkpoint *checkpoint, uint64_t id, bool *damaged, GError **error);
 void checkpoint_close(Checkpoint *checkpoint);

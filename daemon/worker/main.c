@@ -9,8 +9,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static void want_fault(int signal_number) {
-    (void)signal_number;
+static void want_fault([[maybe_unused]] int signal_number) {
     fault_wanted = true;
 }
 
@@ -25,11 +24,12 @@ static void set_up_signals(void) {
 }
 
 static Device *open_and_report(const char *backend, int index, int threads) {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     int gpus = g_str_equal(backend, "cpu") ? 0 : device_count_gpus(&error);
     bool cuda = gpus != 0 || g_str_equal(backend, "cuda");
     Device *device =
-        error ? NULL : device_open(cuda ? BACKEND_CUDA : BACKEND_CPU, index, threads, cgroup_memory_limit("/"), &error);
+        error ? nullptr
+              : device_open(cuda ? BACKEND_CUDA : BACKEND_CPU, index, threads, cgroup_memory_limit("/"), &error);
 
     Nbody__Report report = NBODY__REPORT__INIT;
     report.kind = device ? NBODY__REPORT__KIND__READY : NBODY__REPORT__KIND__UNUSABLE;
@@ -52,12 +52,12 @@ int main(int argc, char **argv) {
     }
     set_up_signals();
     // So that starting a job does not take the processor from the daemon, or from the client that submitted it.
-    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    Device *device = open_and_report(argv[1], (int)strtol(argv[2], NULL, 10), (int)strtol(argv[3], NULL, 10));
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
+    Device *device = open_and_report(argv[1], (int)strtol(argv[2], nullptr, 10), (int)strtol(argv[3], nullptr, 10));
     if (!device)
         return 1;
     // The daemon closes the channel of a worker that has been idle, and the exit gives the device's memory back.
-    for (Nbody__Order *order; (order = frame_receive(WORKER_CHANNEL_FD, &nbody__order__descriptor, NULL));) {
+    for (Nbody__Order *order; (order = frame_receive(WORKER_CHANNEL_FD, &nbody__order__descriptor, nullptr));) {
         if (order->assignment && !turn_take(device, order))
             _exit(1);
         frame_free(order);

@@ -8,12 +8,12 @@
 
 // A job whose spool and checkpoint each stay under this, and that ends before its first report, leaves no file:
 // the daemon stores both in a commit that it shares with other jobs.
-enum { INLINE_BYTES = 64 << 10 };
+constexpr int INLINE_BYTES = 64 << 10;
 
-enum { FLUSH_BYTES = 2 << 20 }; // enough to be worth another thread's while
+constexpr int FLUSH_BYTES = 2 << 20; // enough to be worth another thread's while
 
 // Periodic checkpoints are this many times their own cost apart, which keeps them under 2% of the run.
-enum { CHECKPOINT_SPACING = 60 };
+constexpr int CHECKPOINT_SPACING = 60;
 
 volatile sig_atomic_t fault_wanted;
 
@@ -39,14 +39,14 @@ typedef struct {
 } Turn;
 
 static Nbody__Order *order_receive(void) {
-    Nbody__Order *order = frame_receive(WORKER_CHANNEL_FD, &nbody__order__descriptor, NULL);
+    Nbody__Order *order = frame_receive(WORKER_CHANNEL_FD, &nbody__order__descriptor, nullptr);
     if (!order)
         _exit(0);
     return order;
 }
 
 void report_send(const Nbody__Report *report) {
-    if (!frame_send(WORKER_CHANNEL_FD, &report->base, NULL))
+    if (!frame_send(WORKER_CHANNEL_FD, &report->base, nullptr))
         _exit(0);
 }
 
@@ -146,13 +146,13 @@ static bool write_inlined_files(const Nbody__Assignment *assignment, GError **er
 static bool load_inputs(Turn *turn, const Particle **rows) {
     const Nbody__Assignment *assignment = turn->assignment;
     turn->job = frame_unpack(&nbody__job__descriptor, assignment->job.data, assignment->job.len, &turn->error);
-    if (!turn->job || !job_resolve(turn->job, NULL, &turn->error))
+    if (!turn->job || !job_resolve(turn->job, nullptr, &turn->error))
         return false;
     uint64_t count = job_file_row_count(turn->job);
     if (count == 0)
         return true;
     Path path = path_of_rows(assignment->submission);
-    turn->rows = g_mapped_file_new(path.text, false, NULL);
+    turn->rows = g_mapped_file_new(path.text, false, nullptr);
     if (!turn->rows || g_mapped_file_get_length(turn->rows) < assignment->rows_offset + count * sizeof(Particle))
         return refuse(&turn->error, NBODY_ERROR_FAILED,
                       "the stored rows of its particle files are lost: submit it again");
@@ -164,10 +164,10 @@ static bool load_inputs(Turn *turn, const Particle **rows) {
     return false;
 }
 
-// Leaves turn->engine NULL, with no error, for a job that is only to be closed and has no checkpoint.
+// Leaves turn->engine null, with no error, for a job that is only to be closed and has no checkpoint.
 static bool load(Turn *turn, Device *device) {
     const Nbody__Assignment *assignment = turn->assignment;
-    const Particle *rows = NULL;
+    const Particle *rows = nullptr;
     if (!load_inputs(turn, &rows) || !write_inlined_files(assignment, &turn->error))
         return false;
 
@@ -175,7 +175,7 @@ static bool load(Turn *turn, Device *device) {
     bool damaged = false;
     if (!checkpoint_open(&checkpoint, assignment->id, &damaged, &turn->error))
         return false;
-    turn->saved = checkpoint.bytes != NULL;
+    turn->saved = checkpoint.bytes != nullptr;
     uint64_t length = checkpoint.spool_length;
     if (turn->saved) {
         turn->engine =
@@ -189,7 +189,7 @@ static bool load(Turn *turn, Device *device) {
         return false;
     turn->saved_at = seconds_monotonic();
     report_state(turn, NBODY__REPORT__KIND__STARTED,
-                 damaged ? "its last checkpoint was damaged, so it went back to an earlier state" : NULL);
+                 damaged ? "its last checkpoint was damaged, so it went back to an earlier state" : nullptr);
     return true;
 }
 
@@ -210,7 +210,7 @@ static EngineStatus advance(Turn *turn, Device *device) {
         bool due = seconds_monotonic() - turn->saved_at >= spacing;
         if (due ? !save(turn) : !spool_flush(&turn->spool, &turn->error))
             break;
-        report_state(turn, due ? NBODY__REPORT__KIND__CHECKPOINTED : NBODY__REPORT__KIND__PROGRESS, NULL);
+        report_state(turn, due ? NBODY__REPORT__KIND__CHECKPOINTED : NBODY__REPORT__KIND__PROGRESS, nullptr);
         take_orders(turn);
     }
     return ENGINE_INTERRUPTED;
@@ -219,7 +219,7 @@ static EngineStatus advance(Turn *turn, Device *device) {
 // Appends the closing records. If an order to close comes while they are being worked out, they are made the quick way.
 static bool append_closing_records(Turn *turn, bool quick) {
     uint64_t open_length = spool_length(&turn->spool);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     turn->closes_quickly = quick;
     if (engine_finish(turn->engine, quick, &turn->host, &error) == ENGINE_DONE && !turn->error) {
         turn->closing_length = spool_length(&turn->spool) - open_length;
@@ -235,7 +235,7 @@ static bool append_closing_records(Turn *turn, bool quick) {
 // False with no error if an order to stop came first, which leaves the job parked.
 static bool close_job(Turn *turn, bool quick) {
     uint64_t id = turn->assignment->id;
-    g_autoptr(GBytes) packed = NULL;
+    g_autoptr(GBytes) packed = nullptr;
     if (turn->spool.fd < 0 && !turn->saved && engine_save_size(turn->engine) <= INLINE_BYTES)
         packed = checkpoint_pack(id, turn->engine, spool_length(&turn->spool), &turn->error);
     else
@@ -269,7 +269,7 @@ static Nbody__Report__Kind run(Turn *turn, Device *device) {
     EngineStatus status = advance(turn, device);
     // Clients can read the last records while the checkpoint is written.
     if (status == ENGINE_DONE && !turn->error && turn->spool.fd >= 0 && spool_flush(&turn->spool, &turn->error))
-        report_state(turn, NBODY__REPORT__KIND__PROGRESS, NULL);
+        report_state(turn, NBODY__REPORT__KIND__PROGRESS, nullptr);
     if (turn->error)
         return NBODY__REPORT__KIND__FAILED;
     if (status == ENGINE_INTERRUPTED && turn->stop != NBODY__ORDER__STOP__CLOSE) {
@@ -290,7 +290,7 @@ bool turn_take(Device *device, const Nbody__Order *order) {
                  .save_seconds = order->assignment->save_seconds,
                  .host = {on_record, on_heartbeat, &turn}};
     Nbody__Report__Kind kind = run(&turn, device);
-    const char *text = turn.failure ? turn.failure->message : NULL;
+    const char *text = turn.failure ? turn.failure->message : nullptr;
     if (turn.error) {
         text = turn.error->message;
         kind = turn.error->domain == G_FILE_ERROR       ? NBODY__REPORT__KIND__UNSTORED

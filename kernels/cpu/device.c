@@ -5,37 +5,37 @@
 
 #include <stdlib.h>
 
-enum { PARTICLES_PER_THREAD = 1024, GAS_PARTICLES_PER_THREAD = 64 }; // fewer do not repay the barriers
+// Fewer do not repay the barriers.
+constexpr int PARTICLES_PER_THREAD = 1024;
+constexpr int GAS_PARTICLES_PER_THREAD = 64;
 
 static void cpu_close(Device *device) {
     g_free(device);
 }
 
-static void *cpu_allocate(Device *device G_GNUC_UNUSED, size_t bytes, GError **error) {
+static void *cpu_allocate(Device *, size_t bytes, GError **error) {
     void *memory = g_try_malloc(bytes);
     if (!memory)
         g_set_error(error, NBODY_ERROR, NBODY_ERROR_FAILED, "out of memory");
     return memory;
 }
 
-static void cpu_release(Device *device G_GNUC_UNUSED, void *memory) {
+static void cpu_release(Device *, void *memory) {
     g_free(memory);
 }
 
-static bool cpu_copy(Device *device G_GNUC_UNUSED, void *to, const void *from, size_t bytes,
-                     GError **error G_GNUC_UNUSED) {
+static bool cpu_copy(Device *, void *to, const void *from, size_t bytes, GError **) {
     if (bytes > 0)
         memcpy(to, from, bytes);
     return true;
 }
 
-static bool cpu_select(Device *device, const Model *model, GError **error G_GNUC_UNUSED) {
+static bool cpu_select(Device *device, const Model *model, GError **) {
     ((CpuDevice *)device)->model = model;
     return true;
 }
 
-static bool cpu_run(Device *device, Operation operation, System *system, const Order *order,
-                    GError **error G_GNUC_UNUSED) {
+static bool cpu_run(Device *device, Operation operation, System *system, const Order *order, GError **) {
     const CpuDevice *cpu = (const CpuDevice *)device;
     bool in_gas = operation == OPERATION_GAS_STEP;
     int threads =
@@ -50,7 +50,7 @@ static bool cpu_run(Device *device, Operation operation, System *system, const O
     return true;
 }
 
-static void cpu_provoke_fault(Device *device G_GNUC_UNUSED) {
+static void cpu_provoke_fault(Device *) {
     abort();
 }
 

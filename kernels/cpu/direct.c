@@ -4,10 +4,12 @@
 #include "kernels/step/exact.h"
 #include "kernels/step/tiles.h"
 
-enum { TILE_WIDTH = 512, TILE_WIDTH_LEAST = 128, TILES_WANTED = 32 };
+constexpr int TILE_WIDTH = 512;
+constexpr int TILE_WIDTH_LEAST = 128;
+constexpr int TILES_WANTED = 32;
 
 // Pairs that a thread does in well under a tenth of a second.
-#define PAIRS_PER_HEARTBEAT 5e7
+constexpr double PAIRS_PER_HEARTBEAT = 5e7;
 
 typedef struct {
     const Body *bodies;
@@ -120,7 +122,7 @@ int cpu_direct_threads(const CpuDevice *device, uint32_t count) {
 }
 
 // As team_direct, with heartbeats between the pieces.
-static bool direct_evaluate(Device *device, void **state G_GNUC_UNUSED, const FieldRequest *request, GError **error) {
+static bool direct_evaluate(Device *device, void **, const FieldRequest *request, GError **error) {
     const FieldTask *task = request->task;
     const Team alone = {0, 1, 0};
     if (settle_coincident(alone, task->bodies, task->fields, task->count, &request->options))

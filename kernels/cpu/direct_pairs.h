@@ -2,10 +2,10 @@
 // DIFFERENCE(axis), INVERSE_CUBE(square) and HAS_LOW_PARTS.
 
 typedef struct {
-    _Alignas(64) REAL high[3][TILE_WIDTH];
-    _Alignas(64) REAL low[3][HAS_LOW_PARTS ? TILE_WIDTH : 1];
-    _Alignas(64) REAL strength[TILE_WIDTH];
-    _Alignas(64) REAL sums[4][TILE_WIDTH];
+    alignas(64) REAL high[3][TILE_WIDTH];
+    alignas(64) REAL low[3][HAS_LOW_PARTS ? TILE_WIDTH : 1];
+    alignas(64) REAL strength[TILE_WIDTH];
+    alignas(64) REAL sums[4][TILE_WIDTH];
     uint32_t count;
 } NAME(Tile);
 
@@ -40,7 +40,7 @@ static inline __attribute__((always_inline)) void NAME(row)(NAME(Tile) * a, uint
                                                             REAL softening_squared, bool potentials) {
     const REAL high[3] = {a->high[0][i], a->high[1][i], a->high[2][i]}, strength = a->strength[i];
     const uint32_t l = HAS_LOW_PARTS ? i : 0;
-    const REAL low[3] G_GNUC_UNUSED = {a->low[0][l], a->low[1][l], a->low[2][l]};
+    [[maybe_unused]] const REAL low[3] = {a->low[0][l], a->low[1][l], a->low[2][l]};
     REAL x = 0, y = 0, z = 0, potential = 0;
 #pragma omp simd reduction(+ : x, y, z, potential)
     for (size_t j = 0; j < end; j++) {

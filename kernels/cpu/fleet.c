@@ -3,7 +3,7 @@
 #include "kernels/cpu/device.h"
 #include "kernels/step/crew.h"
 
-enum { CREW_BERTHS = 8 };
+constexpr int CREW_BERTHS = 8;
 
 TEAM_FUNCTION void berth_run_steps(Team team, const Model *model, System *system, const Order *order, bool in_gas) {
     if (in_gas)
@@ -12,11 +12,11 @@ TEAM_FUNCTION void berth_run_steps(Team team, const Model *model, System *system
         operation_step(team, model, system, order, false);
 }
 
-uint32_t cpu_fleet_berths(const Device *device, const Model *model, uint64_t count G_GNUC_UNUSED) {
+uint32_t cpu_fleet_berths(const Device *device, const Model *model, [[maybe_unused]] uint64_t count) {
     return device->processors * (model->gas.component_count > 0 && model_suits_crews(model) ? CREW_BERTHS : 1);
 }
 
-bool cpu_run_fleet(Device *device, const Model *model, const Fleet *fleet, GError **error G_GNUC_UNUSED) {
+bool cpu_run_fleet(Device *device, const Model *model, const Fleet *fleet, GError **) {
     uint32_t threads = MIN(fleet->berth_count, device->processors);
 #pragma omp parallel for num_threads(threads) schedule(static, 1)
     for (uint32_t i = 0; i < threads; i++) {

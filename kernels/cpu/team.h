@@ -17,13 +17,13 @@
 #define TEAM_RARE_FUNCTION static __attribute__((noinline, unused))
 #define TEAM_VECTOR_FUNCTION VECTOR_CLONES static __attribute__((flatten, unused)) // a rare one that uses Reals
 
-enum { GROUP_LANES = 1 };
+constexpr int GROUP_LANES = 1;
 
 typedef struct {
     uint32_t group, groups, lane;
 } Team;
 
-TEAM_FUNCTION Team team_of_group(Team team __attribute__((unused))) {
+TEAM_FUNCTION Team team_of_group(Team) {
     return (Team){0, 1, 0};
 }
 
@@ -97,7 +97,7 @@ TEAM_FUNCTION uint64_t team_clock(void) {
     return (uint64_t)(1e9 * omp_get_wtime());
 }
 
-TEAM_FUNCTION void team_fall_in(Team team __attribute__((unused))) {
+TEAM_FUNCTION void team_fall_in(Team) {
 }
 
 void team_direct(Team team, const Body *bodies, Field *fields, uint32_t count, const FieldOptions *options);

@@ -5,13 +5,11 @@
 
 #include "kernels/physics/pair.h"
 
-enum : int {
-    ACCUMULATOR_WORDS = 4,
-    ACCUMULATOR_BAND = 21,             // exponents to a word: with 24 bits of mantissa, 2^18 floats fit in one
-    ACCUMULATOR_LOWEST_EXPONENT = -58, // of a float that is added exactly
-    ACCUMULATOR_UNIT_EXPONENT = ACCUMULATOR_LOWEST_EXPONENT - 23,
-};
-enum : uint32_t { ACCUMULATOR_MOST_TERMS = 1 << 18 };
+constexpr int ACCUMULATOR_WORDS = 4;
+constexpr int ACCUMULATOR_BAND = 21; // exponents to a word: with 24 bits of mantissa, 2^18 floats fit in one
+constexpr int ACCUMULATOR_LOWEST_EXPONENT = -58; // of a float that is added exactly
+constexpr int ACCUMULATOR_UNIT_EXPONENT = ACCUMULATOR_LOWEST_EXPONENT - 23;
+constexpr uint32_t ACCUMULATOR_MOST_TERMS = 1 << 18;
 
 // Word w of a sum is at words[w * stride]. Returns false, and spoils the sum, for a value that is too large or NaN.
 static __device__ __forceinline__ bool accumulator_add(unsigned long long *words, uint32_t stride, float value) {

@@ -9,10 +9,12 @@
 #include "kernels/step/operations.h"
 
 // With more threads, a step would not have the registers that it needs.
-enum : uint32_t { CALM_HELPERS = 4, CALM_RUN_MOST = CALM_HELPERS * GROUP_LANES, CALM_THREADS = 2 * CALM_RUN_MOST };
+constexpr uint32_t CALM_HELPERS = 4;
+constexpr uint32_t CALM_RUN_MOST = CALM_HELPERS * GROUP_LANES;
+constexpr uint32_t CALM_THREADS = 2 * CALM_RUN_MOST;
 
 // The helpers join in the sums of a longer run.
-enum : uint32_t { CALM_SHORT_RUN = 4 * CALM_HELPERS };
+constexpr uint32_t CALM_SHORT_RUN = 4 * CALM_HELPERS;
 
 // A calm step reads one state and writes another, so the system's own buffers take turns with these.
 template <uint32_t most> struct CalmSpare {
@@ -187,7 +189,7 @@ TEAM_FUNCTION void calm_operation(Team team, const Model *model, System *system,
             calm_steps<one_block>(team, model, order, calm, stage_size, &spare->eventful_step, &ledger))
             halt = HALT_BATCH;
         else
-            halt = step_once(team, model, system, one_block ? system : &calm.states[0], &ledger, false, NULL);
+            halt = step_once(team, model, system, one_block ? system : &calm.states[0], &ledger, false, nullptr);
         if (halt == HALT_NONE && batch_is_over(model, order, &ledger, coasted))
             halt = HALT_BATCH;
     }

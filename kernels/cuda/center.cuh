@@ -4,7 +4,7 @@
 #include "kernels/physics/pair.h"
 #include "kernels/step/team.h"
 
-enum : uint32_t { SAMPLE_LANES = 27 };
+constexpr uint32_t SAMPLE_LANES = 27;
 
 // A median of medians of three, over a warp's first SAMPLE_LANES lanes.
 TEAM_FUNCTION float group_median(float value) {

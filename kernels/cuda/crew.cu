@@ -3,14 +3,15 @@
 #include "kernels/cuda/gather.cuh"
 #include "kernels/step/crew.h"
 
-enum : uint32_t { CREW_WARPS = 16, CREW_THREADS = CREW_WARPS * GROUP_LANES };
+constexpr uint32_t CREW_WARPS = 16;
+constexpr uint32_t CREW_THREADS = CREW_WARPS * GROUP_LANES;
 
 static __constant__ Model crew_model;
 
 // Always one, with no forces. The rest of operation_step would only take registers.
 TEAM_FUNCTION void berth_run_steps(Team team, const Model *model, System *system, const Order *, bool in_gas) {
     Ledger ledger = system->ledger;
-    Halt halt = step_once(team, model, system, system, &ledger, in_gas, NULL);
+    Halt halt = step_once(team, model, system, system, &ledger, in_gas, nullptr);
     batch_close(team, model, system, &ledger, halt == HALT_NONE ? HALT_BATCH : halt, 0);
 }
 

@@ -8,14 +8,15 @@
 
 #include <cub/device/device_radix_sort.cuh>
 
-enum : uint32_t { BLOCK_THREADS = 256, GATHER_TARGETS = 4 };
+constexpr uint32_t BLOCK_THREADS = 256;
+constexpr uint32_t GATHER_TARGETS = 4;
 
 // A body's sum gets one term from each row before its own and from each share of that row, or two in fp64.
 // Past this count the words could overflow, and the sum is gathered instead.
-enum : uint32_t { SYMMETRIC_MOST = ACCUMULATOR_MOST_TERMS / 4 * ROW_BODIES };
+constexpr uint32_t SYMMETRIC_MOST = ACCUMULATOR_MOST_TERMS / 4 * ROW_BODIES;
 
 // From this count, sorting the bodies pays.
-static const uint32_t SORTED_FEWEST = 28672;
+constexpr uint32_t SORTED_FEWEST = 28672;
 
 static_assert(3 * ACCUMULATOR_WORDS * sizeof(uint64_t) + 2 * sizeof(uint32_t) < sizeof(Outcome),
               "the scratch is enough");

@@ -7,11 +7,13 @@
 #include "kernels/step/berth.h"
 
 // The warps that a multiprocessor holds; a step's registers allow no more.
-enum : uint32_t { BERTH_WARPS = 16, BERTH_THREADS_MOST = BERTH_WARPS * GROUP_LANES };
+constexpr uint32_t BERTH_WARPS = 16;
+constexpr uint32_t BERTH_THREADS_MOST = BERTH_WARPS * GROUP_LANES;
 
 // A step with forces is long in a gas or with many bodies. More teams on a multiprocessor, each at its own place in
 // that step's code, would mostly wait for instructions.
-enum : uint32_t { LONG_STEP_BERTHS = 2, LONG_STEP_BODIES = 256 };
+constexpr uint32_t LONG_STEP_BERTHS = 2;
+constexpr uint32_t LONG_STEP_BODIES = 256;
 
 static __constant__ Model fleet_model;
 

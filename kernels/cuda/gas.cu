@@ -4,9 +4,11 @@
 #include "kernels/step/operations.h"
 
 // A warp's electrons take far longer than a barrier across the grid, so even a few hundred are spread out.
-enum : uint32_t { GAS_THREADS = 512, ONE_BLOCK_MOST = 128, PARTICLES_PER_BLOCK = 32 };
+constexpr uint32_t GAS_THREADS = 512;
+constexpr uint32_t ONE_BLOCK_MOST = 128;
+constexpr uint32_t PARTICLES_PER_BLOCK = 32;
 
-enum : uint32_t { WINDOWS_BYTES = GAS_THREADS / GROUP_LANES * WINDOW_PARTICLES * sizeof(Outcome) };
+constexpr uint32_t WINDOWS_BYTES = GAS_THREADS / GROUP_LANES * WINDOW_PARTICLES * sizeof(Outcome);
 static_assert(WINDOWS_BYTES + GAS_THREADS * GROUP_SHARED_PER_THREAD <= 64 << 10, "Turing has no more shared memory");
 
 static __constant__ Model gas_model;

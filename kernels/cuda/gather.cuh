@@ -8,15 +8,14 @@
 #include "kernels/step/tiles.h"
 
 // Sources pass through dynamic shared memory, this many for each thread of the block at a time.
-enum : uint32_t { GATHER_SOURCES_PER_THREAD = 2, GATHER_SHARED_PER_THREAD = GATHER_SOURCES_PER_THREAD * sizeof(Body) };
+constexpr uint32_t GATHER_SOURCES_PER_THREAD = 2;
+constexpr uint32_t GATHER_SHARED_PER_THREAD = GATHER_SOURCES_PER_THREAD * sizeof(Body);
 
 // A block of any size stages up to FEW_BODIES at once.
-enum : uint32_t {
-    FEW_BITS = 7,
-    FEW_BODIES = 1 << FEW_BITS,
-    FEW_AT_ONCE = 4,
-    GATHER_SHARED_LEAST = FEW_BODIES * sizeof(Body)
-};
+constexpr uint32_t FEW_BITS = 7;
+constexpr uint32_t FEW_BODIES = 1 << FEW_BITS;
+constexpr uint32_t FEW_AT_ONCE = 4;
+constexpr uint32_t GATHER_SHARED_LEAST = FEW_BODIES * sizeof(Body);
 
 struct Gather {
     const Body *bodies;

@@ -4,7 +4,7 @@
 
 #include "kernels/cuda/center.cuh"
 
-enum : uint32_t { HILBERT_KEY_BITS = 24 };
+constexpr uint32_t HILBERT_KEY_BITS = 24;
 
 // Skilling's transform (AIP Conference Proceedings 707, 381), and then the coordinates' bits interleaved.
 template <int axes> TEAM_FUNCTION uint32_t hilbert_index(uint32_t cell[3]) {

@@ -35,7 +35,9 @@ static __device__ __forceinline__ void cuda_await_earlier() {
 // Checks the shape against the device's limits and the kernel's own, and queues the kernel.
 bool cuda_launch_packed(CudaDevice *device, const void *kernel, Launch shape, void **arguments, GError **error);
 
-template <typename Type> struct Exactly { using Is = Type; };
+template <typename Type> struct Exactly {
+    using Is = Type;
+};
 
 template <typename... Parameters>
 bool cuda_launch(CudaDevice *device, void (*kernel)(Parameters...), Launch shape, GError **error,

@@ -6,10 +6,12 @@
 #include "kernels/cuda/small.cuh"
 #include "kernels/cuda/solvers.cuh"
 
-enum : uint32_t { TEAM_THREADS = 512 };
+constexpr uint32_t TEAM_THREADS = 512;
 
 // Populations up to which one block beats the grid, whose barriers take a microsecond each.
-static const uint32_t ONE_BLOCK_MOST_WITH_FORCES = 96, ONE_BLOCK_MOST = 256, PER_BLOCK = 8;
+constexpr uint32_t ONE_BLOCK_MOST_WITH_FORCES = 96;
+constexpr uint32_t ONE_BLOCK_MOST = 256;
+constexpr uint32_t PER_BLOCK = 8;
 
 static __constant__ Model selected_model;
 

@@ -10,14 +10,12 @@
 #include "kernels/cuda/point.cuh"
 #include "kernels/step/tiles.h"
 
-enum : uint32_t {
-    PAIRS_WARPS = 4, // in a block
-    PAIRS_THREADS = PAIRS_WARPS * GROUP_LANES,
-    ROW_BODIES = 256, // a body's sum gets a term for each this many others
-};
+constexpr uint32_t PAIRS_WARPS = 4; // in a block
+constexpr uint32_t PAIRS_THREADS = PAIRS_WARPS * GROUP_LANES;
+constexpr uint32_t ROW_BODIES = 256; // a body's sum gets a term for each this many others
 
 // Where a row or a strip is padded: its terms underflow to 0.
-#define NOWHERE 0x1p60
+constexpr double NOWHERE = 0x1p60;
 
 struct PairsControl {
     Frame frame;
@@ -58,7 +56,9 @@ TEAM_FUNCTION void pairs_flush(const Pairs &pairs, uint32_t point, uint32_t targ
 }
 
 // A strip in shared memory, twice over so that a lane's walk round it never wraps.
-template <typename Real> struct Strip { typename Point<Real>::Half first[2 * GROUP_LANES], second[2 * GROUP_LANES]; };
+template <typename Real> struct Strip {
+    typename Point<Real>::Half first[2 * GROUP_LANES], second[2 * GROUP_LANES];
+};
 
 // Swaps neighbours. A source's x and a target's then lie in different banks of registers, and are read in one cycle.
 TEAM_FUNCTION float4 strip_crossed(float4 half) {

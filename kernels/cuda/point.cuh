@@ -3,7 +3,9 @@
 
 #include "kernels/physics/pair.h"
 
-template <typename Real> struct Triple { Real x, y, z; };
+template <typename Real> struct Triple {
+    Real x, y, z;
+};
 
 template <typename Real> struct Point;
 

@@ -3,7 +3,8 @@
 
 #include "kernels/cuda/calm.cuh"
 
-enum : uint32_t { SMALL_SLOTS = FEW_BODIES, SMALL_TILES = SMALL_SLOTS / TILE_GRAIN };
+constexpr uint32_t SMALL_SLOTS = FEW_BODIES;
+constexpr uint32_t SMALL_TILES = SMALL_SLOTS / TILE_GRAIN;
 
 // All that a step reads back.
 struct SmallSystem {

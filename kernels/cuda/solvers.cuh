@@ -3,7 +3,7 @@
 
 #include "kernels/backend.h"
 
-enum : uint32_t { CUDA_TEAM_DIRECT_MOST = 6144 };
+constexpr uint32_t CUDA_TEAM_DIRECT_MOST = 6144;
 
 extern const Solver cuda_direct;
 extern const TreeBackend cuda_tree;

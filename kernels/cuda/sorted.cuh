@@ -12,18 +12,16 @@
 #include "kernels/cuda/pairs.cuh"
 #include "kernels/cuda/tensor.cuh"
 
-enum : uint32_t {
-    TILE_LANE_TARGETS = 4,
-    SORTED_BLOCKS = 3, // on a multiprocessor
-    TILE_TARGETS = TILE_LANE_TARGETS * GROUP_LANES,
-    TILE_BANDS = TILE_TARGETS / 16, // of targets: a matrix's side
-    RING_ROW_BODIES = PAIRS_WARPS * TILE_TARGETS,
-    CHUNK_SOURCES = PAIRS_THREADS, // that a block meets between barriers
-    ROW_CHUNKS = RING_ROW_BODIES / CHUNK_SOURCES,
-};
+constexpr uint32_t TILE_LANE_TARGETS = 4;
+constexpr uint32_t SORTED_BLOCKS = 3; // on a multiprocessor
+constexpr uint32_t TILE_TARGETS = TILE_LANE_TARGETS * GROUP_LANES;
+constexpr uint32_t TILE_BANDS = TILE_TARGETS / 16; // of targets: a matrix's side
+constexpr uint32_t RING_ROW_BODIES = PAIRS_WARPS * TILE_TARGETS;
+constexpr uint32_t CHUNK_SOURCES = PAIRS_THREADS; // that a block meets between barriers
+constexpr uint32_t ROW_CHUNKS = RING_ROW_BODIES / CHUNK_SOURCES;
 
 // How many tile radii from the centre a source is clear. The bracket is then 1/9 or more, and is off by about 2e-7.
-#define CLEAR_RADII 1.5f
+constexpr float CLEAR_RADII = 1.5f;
 
 // Rows of targets lie on a ring. Each meets itself, the half of the ring ahead of it, and any bodies past the last row.
 // A block takes one part of that: every `parts`-th chunk, so that the near ones, which are slow and lie together, are

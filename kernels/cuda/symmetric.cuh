@@ -4,10 +4,8 @@
 
 #include "kernels/cuda/pairs.cuh"
 
-enum : uint32_t {
-    LANE_TARGETS = ROW_BODIES / GROUP_LANES,
-    SHARE_STRIPS = 32, // about the most that one warp takes: it bounds the length of a sum in fp32
-};
+constexpr uint32_t LANE_TARGETS = ROW_BODIES / GROUP_LANES;
+constexpr uint32_t SHARE_STRIPS = 32; // about the most that one warp takes: it bounds the length of a sum in fp32
 
 // The triangle of pairs as a sequence of strips: each row of targets meets the strips from its own first one on.
 PORTABLE uint64_t strips_before_row(uint32_t row, uint32_t strips) {
@@ -30,7 +28,7 @@ PORTABLE Triangle triangle_of(uint32_t count, uint32_t bodies_each, uint32_t res
 
 // High parts are off by about 3.5e-8 of their size, and a force by 1.5 times that over the pair's distance.
 // At this ratio of distance to size, that is 8e-6; typical pairs are far further apart.
-#define NEAR_RATIO (1.0f / 160)
+constexpr float NEAR_RATIO = 1.0f / 160;
 
 // The bits of the squared distance under which a pair with this target needs its low parts.
 TEAM_FUNCTION uint32_t near_bits_of(const Point<float> &point) {

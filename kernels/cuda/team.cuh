@@ -10,7 +10,8 @@
 #define TEAM_RARE_FUNCTION [[maybe_unused]] static __device__ __noinline__
 #define TEAM_VECTOR_FUNCTION TEAM_RARE_FUNCTION
 
-enum : uint32_t { GROUP_LANES = 32, ALL_LANES = 0xffffffff };
+constexpr uint32_t GROUP_LANES = 32;
+constexpr uint32_t ALL_LANES = 0xffffffff;
 
 struct Team {
     uint32_t group, groups, lane;
@@ -95,7 +96,7 @@ TEAM_FUNCTION void prefetch(const void *memory) {
 }
 
 // In dynamic shared memory, which team_direct uses too, between other barriers.
-enum : uint32_t { GROUP_SHARED_PER_THREAD = 16 };
+constexpr uint32_t GROUP_SHARED_PER_THREAD = 16;
 #define GROUP_ARRAY(name, length)                                                                                      \
     static_assert((length) * sizeof(uint32_t) <= GROUP_LANES * GROUP_SHARED_PER_THREAD, "the launch has room for it"); \
     extern __shared__ uint32_t name##_of_block[];                                                                      \

@@ -6,7 +6,8 @@
 
 #include <cuda_fp16.h>
 
-enum : uint32_t { HALF_ONE = 0x3c00, HALF_MINUS_ONE = 0xbc00 };
+constexpr uint32_t HALF_ONE = 0x3c00;
+constexpr uint32_t HALF_MINUS_ONE = 0xbc00;
 
 // Two numbers' high parts, and their low ones.
 struct Halves {

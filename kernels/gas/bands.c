@@ -50,7 +50,7 @@ static double lowest_energy(const Gas *gas, uint32_t row, double ceiling) {
 
 // Trials a second, counting the flights that are cut at `top_speed`. `speed` is negative for one that is slowing down.
 static double trial_cost(double rate, double speed, double top_speed, double acceleration) {
-    enum { DIRECTIONS = 3 };
+    constexpr int DIRECTIONS = 3;
     double uncut = 0;
     for (int i = 0; i < DIRECTIONS; i++) {
         double along = speed * (i + 0.5) / DIRECTIONS;
@@ -88,7 +88,7 @@ void gas_bands_fill(const Model *model, double density, const GasRates *rates, G
     const double townsend = 1e-21; // V m2: a guess at the least field that space charge makes
     double field = fmax(vector_length(model->electric), model->law == LAW_NONE ? 1e-9 : townsend * density);
     for (uint32_t row = 0; row < GAS_BAND_ROWS; row++) {
-        double bounds[GAS_MAX_COMPONENTS] = {0};
+        double bounds[GAS_MAX_COMPONENTS] = {};
         double ceiling = choose_ceiling(&peaks, row, field * fabs(gas->charge_to_mass));
         double rate = bound_rates(&peaks, lowest_energy(gas, row, ceiling), fabs(ceiling), bounds);
         bands[row] = (GasBand){(float)(M_LN2 / rate), (float)ceiling};

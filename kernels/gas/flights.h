@@ -28,7 +28,7 @@ TEAM_FUNCTION void flights_emit(Team team, const Swarm *swarm, uint64_t step) {
 }
 
 TEAM_FUNCTION Pass pass_make(Swarm swarm, Pool *pool, uint32_t first, uint32_t end, uint32_t rounds) {
-    Pass pass = {swarm, pool, first, end, rounds, {NULL, 0, 0}, {0, 0}, false};
+    Pass pass = {swarm, pool, first, end, rounds, {nullptr, 0, 0}, {0, 0}, false};
     return pass;
 }
 
@@ -58,7 +58,7 @@ TEAM_FUNCTION Halt flights_run(Team team, Swarm swarm, uint64_t step, bool has_w
                 return HALT_FLYING;
         }
         uint32_t end = swarm.ancestors + count_min(births, swarm.system->room.births);
-        Pass pass = pass_make(swarm, NULL, team.group * TILE_GRAIN, end, rounds);
+        Pass pass = pass_make(swarm, nullptr, team.group * TILE_GRAIN, end, rounds);
         window_run_pass(team, &pass, has_windows && passes == 0);
         passes++;
         swarm.is_first = false;

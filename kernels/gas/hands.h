@@ -6,16 +6,15 @@
 #include "kernels/gas/queue.h"
 #include "kernels/physics/electron.h"
 
-#include <assert.h>
 #include <strings.h>
 
-enum { HANDS = GROUP_LANES == 1 ? 16 : 1 };
+constexpr int HANDS = GROUP_LANES == 1 ? 16 : 1;
 
 // What it costs to end legs and start others, whether one or all, in rounds of trials.
-enum { SERVICE_ROUNDS = HANDS == 1 ? 6 : 1 };
+constexpr int SERVICE_ROUNDS = HANDS == 1 ? 6 : 1;
 
 // A leg ends when the electron's draws reach a multiple of this.
-enum { LEG_DRAWS = 1024 };
+constexpr int LEG_DRAWS = 1024;
 
 typedef struct {
     float x[HANDS], y[HANDS], z[HANDS];
@@ -136,7 +135,7 @@ PORTABLE void hands_round(Hands *hands, const Gas *gas, uint32_t form) {
 // Makes rounds until the electrons that have stopped have sat out as many trials as serving them will cost, which makes
 // the sum of the two least. Gives the number of rounds.
 TEAM_FUNCTION uint32_t hands_run_form(Hands *hands, const Gas *gas, uint32_t form) {
-    enum { ROUNDS_PER_COUNT = HANDS == 1 ? 2 : 1 };
+    constexpr int ROUNDS_PER_COUNT = HANDS == 1 ? 2 : 1;
     uint32_t started = hands_flying(hands), flying = started, rounds = 0;
     for (uint32_t missed = 0; flying > 0 && missed < SERVICE_ROUNDS * started; rounds += ROUNDS_PER_COUNT) {
         GPU_UNROLLED

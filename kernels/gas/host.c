@@ -3,7 +3,7 @@
 #include "kernels/state.h"
 
 // Windows pay up to this many collisions for each particle in a step.
-enum { WINDOW_COLLISIONS_MOST = 20 };
+constexpr int WINDOW_COLLISIONS_MOST = 20;
 
 // Whether the electrons come and go by collisions alone.
 static bool swarm_is_free(const Model *model) {

@@ -6,7 +6,7 @@
 #include "kernels/physics/electron.h"
 #include "kernels/step/family.h"
 
-#define STEP_DRAWS_MAX (UINT32_C(1) << 30)
+constexpr uint32_t STEP_DRAWS_MAX = UINT32_C(1) << 30;
 
 // What is the same for all the electrons in a step. They are numbered: first the ancestors, then the births.
 typedef struct {

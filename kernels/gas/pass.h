@@ -8,10 +8,12 @@
 #include "kernels/step/tiles.h"
 
 // A group makes this many rounds of trials in one step of one launch, which is some 50 ms.
-enum { FLIGHT_ROUNDS = HANDS == 1 ? 1 << 17 : 1 << 18 };
+constexpr int FLIGHT_ROUNDS = HANDS == 1 ? 1 << 17 : 1 << 18;
 
 // In a pool, work is named by its swarm's index above its traveller's number.
-enum { POOL_SWARMS_MOST = 128, POOL_NUMBER_BITS = 24, POOL_DEAL_LEAST = 12 };
+constexpr int POOL_SWARMS_MOST = 128;
+constexpr int POOL_NUMBER_BITS = 24;
+constexpr int POOL_DEAL_LEAST = 12;
 
 typedef struct {
     Swarm swarms[POOL_SWARMS_MOST];
@@ -22,7 +24,7 @@ typedef struct {
 
 typedef struct {
     Swarm swarm;        // with a pool, only its model is set
-    Pool *pool;         // or NULL
+    Pool *pool;         // or null
     uint32_t next, end; // travellers to look at
     uint32_t rounds;
     Queue queue;

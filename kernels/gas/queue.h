@@ -3,8 +3,8 @@
 
 #include "kernels/step/team.h"
 
-enum { QUEUE_PLACES = 128 };
-#define NO_WORK UINT32_MAX
+constexpr int QUEUE_PLACES = 128;
+constexpr uint32_t NO_WORK = UINT32_MAX;
 
 typedef struct {
     uint32_t *places; // QUEUE_PLACES, which the lanes share

@@ -6,10 +6,13 @@
 #include "kernels/step/move.h"
 
 // One lane walks a family's list, so its length is bounded, and so is the memory that a step's births can take.
-enum { FAMILY_BIRTHS_MAX = 1 << 18, STEP_BIRTHS_LEAST_MAX = 1 << 24, STEP_BIRTHS_PER_ANCESTOR = 16 };
+constexpr int FAMILY_BIRTHS_MAX = 1 << 18;
+constexpr int STEP_BIRTHS_LEAST_MAX = 1 << 24;
+constexpr int STEP_BIRTHS_PER_ANCESTOR = 16;
 
 // A job fails when more than this share of its collisions, and a few, lie past the ends of their tables.
-enum { BEYOND_TABLES_ONE_IN = 100, BEYOND_TABLES_FEW = 100 };
+constexpr int BEYOND_TABLES_ONE_IN = 100;
+constexpr int BEYOND_TABLES_FEW = 100;
 
 PORTABLE bool gas_measures_swarm(const Model *model, uint64_t step) {
     return step + 1 >= model->gas.swarm_step;
@@ -103,7 +106,7 @@ TEAM_FUNCTION void gas_publish_sum(Team team, const Swarm *swarm, uint32_t tile,
 }
 
 TEAM_FUNCTION void swarm_measure_tile(Team team, const Swarm *swarm, uint32_t tile, uint32_t first, uint32_t end) {
-    double sums[GAS_SUMS] = {0};
+    double sums[GAS_SUMS] = {};
     Vector origin = swarm_origin(swarm);
     for (uint32_t i = first + team.lane; i < end; i += GROUP_LANES) {
         for (Walk walk = walk_start(swarm, i); walk.number != NO_WORK; walk = walk_on(swarm, walk)) {
@@ -170,7 +173,7 @@ TEAM_FUNCTION Halt gas_move(Team team, const Model *model, System *system, Tally
             system->swarm_rows[ledger->step % SWARM_ROWS].origin = swarm_origin(&swarm);
     }
     bool carries = gas_carries_any(model);
-    uint8_t *eventful = has_windows ? system->eventful : NULL;
+    uint8_t *eventful = has_windows ? system->eventful : nullptr;
     for (uint32_t tile = tiling->first; tile < tiling->end; tile++) {
         uint32_t first = tile * tiling->width, end = tile_end(tiling, tile, tiling->items);
         if (row_due)

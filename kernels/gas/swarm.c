@@ -27,14 +27,14 @@ static void merge_blocks(SwarmHistory *history) {
     for (int i = 0; i < SWARM_BLOCKS; i += 2) {
         SwarmBlock both = history->blocks[i];
         block_add(&both, &history->blocks[i + 1]);
-        history->blocks[i] = history->blocks[i + 1] = (SwarmBlock){0};
+        history->blocks[i] = history->blocks[i + 1] = (SwarmBlock){};
         history->blocks[i / 2] = both;
     }
     history->merges++;
 }
 
 void swarm_add(SwarmHistory *history, const SwarmRow *row, double step) {
-    double state[SWARM_QUANTITIES] = {0}, electrons = row->sums[GAS_SUM_COUNT];
+    double state[SWARM_QUANTITIES] = {}, electrons = row->sums[GAS_SUM_COUNT];
     if (electrons > 0)
         describe_state(row, state);
     if (electrons > 0 && history->electrons > 0) {
@@ -97,8 +97,8 @@ static Nbody__VectorEstimate *report_vector(SwarmReport *report, int index, int 
 
 Nbody__Swarm *swarm_report(const SwarmHistory *history, bool is_free, SwarmReport *report) {
     if (history->steps == 0)
-        return NULL;
-    SwarmBlock total = {0};
+        return nullptr;
+    SwarmBlock total = {};
     for (int i = 0; i < SWARM_BLOCKS; i++)
         block_add(&total, &history->blocks[i]);
     for (int i = 0; i < SWARM_QUANTITIES; i++) {

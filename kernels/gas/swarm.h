@@ -16,7 +16,7 @@ enum {
     SWARM_BULK_DIFFUSION = SWARM_BULK_DRIFT + 3,
     SWARM_QUANTITIES = SWARM_BULK_DIFFUSION + 3,
 };
-enum { SWARM_BLOCKS = 64 };
+constexpr int SWARM_BLOCKS = 64;
 
 // A step counts by the number of simulated electrons that it started with.
 typedef struct {
@@ -47,5 +47,5 @@ typedef struct {
     double values[SWARM_QUANTITIES], errors[SWARM_QUANTITIES];
 } SwarmReport;
 
-// Gives the report's message, or NULL if no step has been measured.
+// Gives the report's message, or null if no step has been measured.
 Nbody__Swarm *swarm_report(const SwarmHistory *history, bool is_free, SwarmReport *report);

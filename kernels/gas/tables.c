@@ -4,7 +4,7 @@
 #include "kernels/gas/columns.h"
 #include "proto/gas.h"
 
-#define SPEED_SQUARED_PER_EV (2 * ELEMENTARY_CHARGE / ELECTRON_MASS)
+constexpr double SPEED_SQUARED_PER_EV = 2 * ELEMENTARY_CHARGE / ELECTRON_MASS;
 
 // Opal, Peterson and Beaty, J. Chem. Phys. 55 (1971) 4100, in eV. Any other gas takes its ionisation energy.
 static const struct {

@@ -6,9 +6,10 @@
 #include "kernels/step/commit.h"
 
 // On a GPU, wider windows lose more by shrinking the cache than they gain by keeping lanes busy.
-enum { WINDOW_PARTICLES = GROUP_LANES == 1 ? 256 : 32 };
+constexpr int WINDOW_PARTICLES = GROUP_LANES == 1 ? 256 : 32;
 
-enum { SLOT_PIECES = sizeof(Slot) / sizeof(Piece), OUTCOME_PIECES = sizeof(Outcome) / sizeof(Piece) };
+constexpr int SLOT_PIECES = sizeof(Slot) / sizeof(Piece);
+constexpr int OUTCOME_PIECES = sizeof(Outcome) / sizeof(Piece);
 
 // Starts the outcomes of `count` particles from `first` on, and places those that the step before has left unplaced.
 TEAM_FUNCTION void window_fill(Team team, const Swarm *swarm, Outcome *window, uint32_t first, uint32_t count) {

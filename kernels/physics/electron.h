@@ -5,10 +5,10 @@
 #include "kernels/physics/random.h"
 
 // A flight turns by at most this many radians, so that short series give its path to fp32's precision.
-#define ELECTRON_MAX_TURN 0.5f
+constexpr float ELECTRON_MAX_TURN = 0.5f;
 
 // Keeps roots and their reciprocals finite at rest. It is far below the least energy that a table resolves.
-#define ELECTRON_ENERGY_FLOOR 1e-20f
+constexpr float ELECTRON_ENERGY_FLOOR = 1e-20f;
 
 // Names a stream of random numbers: a step's, or one electron's in that step.
 typedef struct {
@@ -40,7 +40,9 @@ enum {
 };
 
 // What a trial has to allow for. Callers in a hurry pass a constant, so that the rest is not built.
-enum { FORM_MAGNETIC = 1, FORM_MIXTURE = 2, FORM_WALLS = 4 };
+constexpr int FORM_MAGNETIC = 1;
+constexpr int FORM_MIXTURE = 2;
+constexpr int FORM_WALLS = 4;
 
 PORTABLE Dice dice_make(uint64_t seed, uint32_t replica, uint64_t step) {
     Random random = random_stream(seed, replica, RANDOM_SUBJECT_GAS, step);

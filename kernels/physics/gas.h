@@ -9,15 +9,13 @@
 #include "proto/job_limits.h"
 
 // From 2^18 to 2^55 m2/s2, which is 0.7 ueV to 102 keV. The first and last bins take all that lies beyond.
-enum {
-    GAS_LOWEST_OCTAVE = 18,
-    GAS_OCTAVES = 37,
-    GAS_BIN_BITS = 8,  // of an octave
-    GAS_BAND_BITS = 4, // the same
-    GAS_BINS = GAS_OCTAVES << GAS_BIN_BITS,
-    GAS_BANDS = GAS_OCTAVES << GAS_BAND_BITS,
-    GAS_BAND_ROWS = 2 * GAS_BANDS, // the second of each pair is for slowing down
-};
+constexpr int GAS_LOWEST_OCTAVE = 18;
+constexpr int GAS_OCTAVES = 37;
+constexpr int GAS_BIN_BITS = 8;  // of an octave
+constexpr int GAS_BAND_BITS = 4; // the same
+constexpr int GAS_BINS = GAS_OCTAVES << GAS_BIN_BITS;
+constexpr int GAS_BANDS = GAS_OCTAVES << GAS_BAND_BITS;
+constexpr int GAS_BAND_ROWS = 2 * GAS_BANDS; // the second of each pair is for slowing down
 
 // The bin or the band of an energy, whatever its bits.
 PORTABLE int32_t gas_cell(float energy, int bits) {
@@ -33,7 +31,7 @@ PORTABLE double gas_cell_start(uint32_t cell, int bits) {
 }
 
 // The draw that decides a collision is the single_magnitude of a word, so at most this.
-#define GAS_DRAW_WORDS 0x1p31
+constexpr double GAS_DRAW_WORDS = 0x1p31;
 
 // For a flight that starts in this row of a band.
 typedef struct __attribute__((aligned(8))) {
@@ -80,7 +78,7 @@ typedef struct __attribute__((aligned(8))) {
     uint32_t first_process, process_count;
 } GasComponent;
 
-#define NO_SPECIES UINT32_MAX
+constexpr uint32_t NO_SPECIES = UINT32_MAX;
 
 typedef struct {
     uint32_t component_count; // 0 if the job has no gas

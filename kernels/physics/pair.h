@@ -16,14 +16,14 @@ typedef struct {
 } Frame;
 
 // A typical distance, in a frame. It is large so that SOFTENING_FLOOR lies below any distance that can be resolved.
-#define FRAME_TYPICAL_LENGTH 0x1p12
+constexpr double FRAME_TYPICAL_LENGTH = 0x1p12;
 
 // The least squared softening, so that a body's term with itself, or with one at the same place, is 0 times a number.
 #define SOFTENING_FLOOR(precise) ((precise) ? 0x1p-400 : 0x1p-76)
 
 // The fields that a frame holds. Below this range, terms lost to underflow could matter. Above it, the floor could.
-#define FRAME_WEAKEST_FIELD 0x1p-58
-#define FRAME_STRONGEST_FIELD 0x1p40
+constexpr double FRAME_WEAKEST_FIELD = 0x1p-58;
+constexpr double FRAME_STRONGEST_FIELD = 0x1p40;
 
 // The greatest power of two that is at most a positive x, and its reciprocal.
 PORTABLE double power_of_two_below(double x, double *reciprocal) {
@@ -118,7 +118,7 @@ PORTABLE RoughBody frame_enter_roughly(const Frame *frame, Body body) {
 }
 
 // A neighbour nearer than this part of a body's distance from the origin has too few of the 48 bits left for 1e-5.
-#define FRAME_RESOLUTION 0x1p-30f
+constexpr float FRAME_RESOLUTION = 0x1p-30f;
 
 // Whether 48 bits were enough for a target, given the size of its field. Its neighbours are taken to be as strong as
 // itself, within bounds, and to lie at the typical distance, or nearer if the field says so.

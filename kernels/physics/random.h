@@ -15,11 +15,11 @@
 #include <Random123/philox.h>
 
 // Subjects and steps have 48 bits. Particle ids and real steps use the lower 47.
-#define RANDOM_SUBJECT_SOURCE (UINT64_C(1) << 47) // plus the emission's index within its step
-#define RANDOM_SUBJECT_LIMIT ((UINT64_C(1) << 48) - 1)
-#define RANDOM_SUBJECT_RESAMPLE (RANDOM_SUBJECT_LIMIT - 1)
-#define RANDOM_SUBJECT_GAS (RANDOM_SUBJECT_LIMIT - 2)
-#define RANDOM_STEP_START (UINT64_C(1) << 47) // the initial shapes
+constexpr uint64_t RANDOM_SUBJECT_SOURCE = UINT64_C(1) << 47; // plus the emission's index within its step
+constexpr uint64_t RANDOM_SUBJECT_LIMIT = (UINT64_C(1) << 48) - 1;
+constexpr uint64_t RANDOM_SUBJECT_RESAMPLE = RANDOM_SUBJECT_LIMIT - 1;
+constexpr uint64_t RANDOM_SUBJECT_GAS = RANDOM_SUBJECT_LIMIT - 2;
+constexpr uint64_t RANDOM_STEP_START = UINT64_C(1) << 47; // the initial shapes
 
 typedef struct {
     philox4x32_key_t key;
@@ -32,7 +32,7 @@ PORTABLE Random random_stream(uint64_t seed, uint32_t replica, uint64_t subject,
     uint64_t key = seed + replica * UINT64_C(0x9e3779b97f4a7c15);
     uint32_t high_bits = (uint32_t)(subject >> 32) << 16 | (uint32_t)(step >> 32);
     Random random = {
-        {{(uint32_t)key, (uint32_t)(key >> 32)}}, {{0, (uint32_t)subject, (uint32_t)step, high_bits}}, {{0}}, 0};
+        {{(uint32_t)key, (uint32_t)(key >> 32)}}, {{0, (uint32_t)subject, (uint32_t)step, high_bits}}, {{}}, 0};
     return random;
 }
 

@@ -4,17 +4,17 @@
 #include "kernels/physics/pair.h"
 
 #ifdef __CUDACC__
-enum { REALS = 1 };
+constexpr int REALS = 1;
 typedef double Reals;
 #define REAL(reals, which) (&(reals))[which]
 #else
-enum { REALS = 4 }; // more would make AVX2 code pass them through memory
+constexpr int REALS = 4; // more would make AVX2 code pass them through memory
 typedef double Reals __attribute__((vector_size(REALS * sizeof(double))));
 #define REAL(reals, which) (reals)[which]
 #endif
 
 PORTABLE Reals reals_all(double value) {
-    Reals zeros = {0};
+    Reals zeros = {};
     return value - zeros;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     double binding; // G times the shape's mass under gravity, else 0: sets a Plummer model's velocities
 } Shape;
 
-#define PLUMMER_MASS_KEPT 0.999
+constexpr double PLUMMER_MASS_KEPT = 0.999;
 
 // Aarseth, Henon and Wielen (1974): the radius from the enclosed mass, the speed by rejection.
 PORTABLE Motion plummer_sphere(Random *random, double scale, double binding) {

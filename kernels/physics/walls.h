@@ -3,7 +3,8 @@
 
 #include "kernels/physics/motion.h"
 
-enum { WALL_RADIAL = 3, WALLS_MAX = 8 };
+constexpr int WALL_RADIAL = 3;
+constexpr int WALLS_MAX = 8;
 
 // One side of the allowed region.
 typedef struct {
@@ -108,13 +109,13 @@ PORTABLE double sphere_crossing_time(const Walls *walls, const Wall *wall, const
 }
 
 typedef struct {
-    const Wall *wall; // NULL if the flight stays inside
+    const Wall *wall; // null if the flight stays inside
     double time;      // into the flight; its duration if there is no wall
     Vector position;
 } Crossing;
 
 PORTABLE Crossing walls_first_crossing(const Walls *walls, const Flight *flight, bool absorbing_only) {
-    Crossing first = {NULL, INFINITY, flight->end.position};
+    Crossing first = {nullptr, INFINITY, flight->end.position};
     for (int i = 0; i < walls->count && flight->duration > 0; i++) {
         const Wall *wall = &walls->sides[i];
         if (absorbing_only && wall->reflects)

@@ -2,11 +2,13 @@
 #include "kernels/model.h"
 #include "kernels/replicas/ensemble.h"
 
-#define FLEET_BYTES_MOST (UINT64_C(8) << 30)
-#define INBOX_BYTES_MOST (UINT64_C(256) << 20)
-#define OUTBOX_BYTES_MOST (UINT64_C(48) << 20)
+constexpr uint64_t FLEET_BYTES_MOST = UINT64_C(8) << 30;
+constexpr uint64_t INBOX_BYTES_MOST = UINT64_C(256) << 20;
+constexpr uint64_t OUTBOX_BYTES_MOST = UINT64_C(48) << 20;
 
-enum { BERTH_SLOTS_LEAST = 1024, BERTH_SLOTS_MOST = 32768, BERTH_EVENTS_MOST = 4 * BERTH_SLOTS_MOST };
+constexpr int BERTH_SLOTS_LEAST = 1024;
+constexpr int BERTH_SLOTS_MOST = 32768;
+constexpr int BERTH_EVENTS_MOST = 4 * BERTH_SLOTS_MOST;
 
 uint32_t fleet_capacity(const Engine *engine) {
     return engine->ensemble->fleet.is_closed ? 0 : MIN(engine_team_most(engine), BERTH_SLOTS_MOST);
@@ -28,10 +30,10 @@ static size_t table_bytes(const Model *model, uint32_t places) {
 
 static size_t berth_bytes(const Engine *engine, Room room) {
     System unplaced;
-    return system_lay_out(engine, &unplaced, room, BERTH_ROWS, NULL);
+    return system_lay_out(engine, &unplaced, room, BERTH_ROWS, nullptr);
 }
 
-// Gives the bytes that the fleet takes, of which the berths' own buffers come first. The block may be NULL.
+// Gives the bytes that the fleet takes, of which the berths' own buffers come first. The block may be null.
 static size_t lay_out(Engine *engine, char *block) {
     FleetHost *host = &engine->ensemble->fleet;
     Fleet *fleet = &host->fleet;
@@ -116,8 +118,8 @@ static bool open_fleet(Engine *engine, GError **error) {
             MIN(largest * MIN(64 * fleet->berth_count, engine->ensemble->count), budget / 8 / sizeof(ParcelUnit));
         fleet->inbox_units = (uint32_t)MAX(MIN(box, INBOX_BYTES_MOST / sizeof(ParcelUnit)), largest);
         fleet->outbox_units = (uint32_t)MAX(MIN(box, OUTBOX_BYTES_MOST / sizeof(ParcelUnit)), largest);
-        host->bytes = lay_out(engine, NULL);
-        if (host->bytes <= budget && (host->block = engine->backend->allocate(engine->device, host->bytes, NULL)))
+        host->bytes = lay_out(engine, nullptr);
+        if (host->bytes <= budget && (host->block = engine->backend->allocate(engine->device, host->bytes, nullptr)))
             break;
     }
     host->is_closed = !host->block;

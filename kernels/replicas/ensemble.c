@@ -2,7 +2,7 @@
 #include "kernels/replicas/ensemble.h"
 
 // Rows of the series in one sweep.
-enum { SWEEP_ROWS = 65536 };
+constexpr int SWEEP_ROWS = 65536;
 
 static uint64_t rows_horizon_after(const Model *model, uint64_t step) {
     return step + SWEEP_ROWS * (model->measures_swarm ? 1 : MIN(model->series_every, UINT32_MAX));
@@ -26,7 +26,7 @@ void ensemble_close(Engine *engine) {
     Ensemble *ensemble = engine->ensemble;
     fleet_release(engine);
     for (uint32_t i = 0; i < ensemble->replicas->len; i++) {
-        replica_keep_parcel(ensemble_replica(ensemble, i), NULL, NULL);
+        replica_keep_parcel(ensemble_replica(ensemble, i), nullptr, nullptr);
         g_clear_pointer(&ensemble_replica(ensemble, i)->absorbed, g_array_unref);
     }
     g_array_unref(ensemble->replicas);
@@ -163,7 +163,7 @@ static bool end_sweep(Engine *engine, const EngineHost *host, GError **error) {
 // A large replica that lacks memory may find it where the fleet was. Any other failure comes again.
 static bool run_solo(Engine *engine, double seconds, uint64_t max_steps, const EngineHost *host, GError **error) {
     FleetHost *fleet = &engine->ensemble->fleet;
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     if (solo_run(engine, seconds, max_steps, host, &failure))
         return true;
     if (fleet->block && g_error_matches(failure, NBODY_ERROR, NBODY_ERROR_FAILED)) {

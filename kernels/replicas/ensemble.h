@@ -6,9 +6,9 @@
 
 typedef struct {
     ReplicaHead head;   // the latest that is known; while the replica is on the device, its parcel is older
-    ParcelUnit *parcel; // with no absorbed rows; NULL until it first comes back
+    ParcelUnit *parcel; // with no absorbed rows; null until it first comes back
     void *box;          // the GRcBox that the parcel lies in, perhaps among others
-    GArray *absorbed;   // rows that wait for the replicas before this one to end, or NULL
+    GArray *absorbed;   // rows that wait for the replicas before this one to end, or null
     TreeChecks tree;
     uint64_t bytes; // of its particles, when it was last weighed
 } Replica;
@@ -25,11 +25,12 @@ typedef struct {
     ExactSum sums[]; // merge_columns
 } MergedStep;
 
-enum { TICKETS_MOST = 1 << 17, UPLOAD_BYTES = 1 << 20 };
+constexpr int TICKETS_MOST = 1 << 17;
+constexpr int UPLOAD_BYTES = 1 << 20;
 
 typedef struct {
     Fleet fleet;
-    char *block; // of device memory, which holds all of it; NULL until it is needed
+    char *block; // of device memory, which holds all of it; null until it is needed
     size_t bytes;
     Room room, wanted;
     GArray *tickets; // the device's, of which the first `taken` are
@@ -42,7 +43,7 @@ typedef struct {
     bool is_closed; // the memory is needed for a large replica
 } FleetHost;
 
-#define NO_REPLICA UINT32_MAX
+constexpr uint32_t NO_REPLICA = UINT32_MAX;
 
 struct Ensemble {
     uint32_t count;
@@ -98,7 +99,7 @@ void fleet_release(Engine *engine); // after fleet_settle, or with the engine
 // parcels.c
 void advise_huge_pages(char *memory, size_t bytes);
 ParcelUnit *parcel_box_new(size_t bytes);                                  // a GRcBox, not set
-void replica_keep_parcel(Replica *replica, ParcelUnit *parcel, void *box); // takes a reference; both may be NULL
+void replica_keep_parcel(Replica *replica, ParcelUnit *parcel, void *box); // takes a reference; both may be null
 void fleet_take_landed(Engine *engine);
 bool fleet_upload_inbox(Engine *engine, GError **error); // with the parcels of its tickets
 

@@ -1,7 +1,7 @@
 // The host's side of a fleet: the tickets that it is given, and its launches.
 #include "kernels/replicas/ensemble.h"
 
-#define LAUNCH_SECONDS 0.04
+constexpr double LAUNCH_SECONDS = 0.04;
 
 static uint32_t replicas_with_turns(const Ensemble *ensemble) {
     const FleetHost *host = &ensemble->fleet;

@@ -1,13 +1,13 @@
 // The replicas' series on the host: the changes of kernels/step/merge.h, and the rows that they add up to.
 #include "kernels/replicas/ensemble.h"
 
-static int compare_steps(const void *left, const void *right, void *context G_GNUC_UNUSED) {
+static int compare_steps(const void *left, const void *right, void *) {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
     return (a > b) - (a < b);
 }
 
 void merged_init(Merged *merged, const Model *model) {
-    merged->pending = g_tree_new_full(compare_steps, NULL, NULL, g_free);
+    merged->pending = g_tree_new_full(compare_steps, nullptr, nullptr, g_free);
     merged->totals = g_new0(ExactSum, row_columns(model));
     merged->induced = g_new0(double, model->species_count);
 }
@@ -53,7 +53,7 @@ static double exact_value(const ExactSum *sum) {
 static void add_to_swarm(const Model *model, SwarmHistory *history, const MergedStep *entry) {
     if (!model->measures_swarm || entry->step < MAX(model->gas.swarm_step, 1))
         return;
-    SwarmRow row = {0};
+    SwarmRow row = {};
     for (uint32_t i = 0; i < GAS_SUMS; i++)
         row.sums[i] = exact_value(&entry->sums[row_columns(model) + i]);
     swarm_add(history, &row, model->step);

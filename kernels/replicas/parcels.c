@@ -4,7 +4,7 @@
 #include <omp.h>
 #include <sys/mman.h>
 
-enum { COPY_BYTES_PER_THREAD = 6 << 20 };
+constexpr int COPY_BYTES_PER_THREAD = 6 << 20;
 
 // Touching fresh memory costs several times as much as copying from a GPU, and huge pages save most of that.
 void advise_huge_pages(char *memory, size_t bytes) {
@@ -39,10 +39,10 @@ static void take_parcel(Engine *engine, ParcelUnit *units, ParcelUnit *place, Pa
     Replica *replica = ensemble_replica(ensemble, came.replica);
     replica_keep_absorbed(replica, parcel.absorbed, came.ledger.absorbed_rows);
     head->ledger.absorbed_rows = head->halt = 0;
-    head->wanted = (Room){0};
+    head->wanted = (Room){};
     replica->head = came.is_unpopulated ? replica_head_at_start(came.replica) : *head;
     if (came.is_unpopulated)
-        replica_keep_parcel(replica, NULL, NULL);
+        replica_keep_parcel(replica, nullptr, nullptr);
     else
         replica_keep_parcel(replica, place, g_rc_box_acquire(box));
 
@@ -65,8 +65,8 @@ static ParcelUnit *parcel_after(const Model *model, ParcelUnit *units) {
 void fleet_take_landed(Engine *engine) {
     const Model *model = &engine->model;
     FleetHost *host = &engine->ensemble->fleet;
-    ParcelUnit *end = host->landed + host->landed_units, *boxes[TURN_ENDED + 1] = {NULL};
-    size_t sizes[TURN_ENDED + 1] = {0}, filled[TURN_ENDED + 1] = {0};
+    ParcelUnit *end = host->landed + host->landed_units, *boxes[TURN_ENDED + 1] = {nullptr};
+    size_t sizes[TURN_ENDED + 1] = {}, filled[TURN_ENDED + 1] = {};
     for (ParcelUnit *units = host->landed; units < end; units = parcel_after(model, units)) {
         const ReplicaHead *head = (const ReplicaHead *)units;
         sizes[ensemble_turn(engine, head)] += parcel_units(model, head->ledger.count, 0);

@@ -11,7 +11,7 @@ bool solo_load(Engine *engine, uint32_t index, GError **error) {
     engine->tree.checks = replica->tree;
     if (!replica->parcel) {
         ReplicaHead head = replica_head_at_start(index);
-        replica_enter(model, &engine->system, &head, NULL);
+        replica_enter(model, &engine->system, &head, nullptr);
         memset(engine->ensemble->solo_last_row, 0, row_columns(model) * sizeof(double));
         return engine_grow(engine, (Room){(uint32_t)job_initial_count(engine->job), 0, 0}, error) &&
                engine_populate(engine, engine->ensemble->file_rows, error);
@@ -57,7 +57,7 @@ static void take_rows(Engine *engine) {
     const double *first = (const double *)engine->series->data, *last = first + engine->series->len - columns;
     for (const double *row = first; first < last && row <= last; row += columns)
         merge_row(model, merged_at(&ensemble->merged, model, (uint64_t)row[COLUMN_STEP]),
-                  row > first ? row - columns : NULL, row, row < last ? row + columns : NULL);
+                  row > first ? row - columns : nullptr, row, row < last ? row + columns : nullptr);
     memcpy(ensemble->solo_last_row, last, columns * sizeof(double));
     g_array_set_size(engine->series, 0);
 

@@ -23,7 +23,8 @@ bool ensemble_save(const Engine *engine, EngineWrite write, void *context, GErro
         written = write(context, g_tree_node_value(node), merged_step_bytes(model), error);
     for (uint32_t i = 0; i < preface.replicas && written; i++) {
         const Replica *replica = ensemble_replica(ensemble, i);
-        ReplicaPreface own = {replica->tree, replica->parcel != NULL, replica->absorbed ? replica->absorbed->len : 0};
+        ReplicaPreface own = {replica->tree, replica->parcel != nullptr,
+                              replica->absorbed ? replica->absorbed->len : 0};
         size_t units = parcel_units(model, replica->head.ledger.count, 0);
         written = write(context, &own, sizeof own, error) &&
                   (!replica->parcel || write(context, replica->parcel, units * sizeof(ParcelUnit), error)) &&
@@ -81,7 +82,7 @@ bool ensemble_load(Engine *engine, EngineRead read, void *context, GError **erro
             (own.has_parcel && !read_parcel(engine, replica, read, context, error)))
             return false;
         replica->tree = own.tree;
-        replica->absorbed = own.absorbed_rows > 0 ? g_array_new(false, false, sizeof(Absorbed)) : NULL;
+        replica->absorbed = own.absorbed_rows > 0 ? g_array_new(false, false, sizeof(Absorbed)) : nullptr;
         if (replica->absorbed && !checkpoint_read_array(replica->absorbed, own.absorbed_rows, read, context, error))
             return false;
     }

@@ -4,7 +4,7 @@
 #include "kernels/step/fleet.h"
 #include "kernels/step/operations.h"
 
-enum { CHUNK_NANOSECONDS = 2000000 }; // the steps that are run at once aim at this
+constexpr int CHUNK_NANOSECONDS = 2000000; // the steps that are run at once aim at this
 
 // The back end's way to operation_step.
 TEAM_FUNCTION void berth_run_steps(Team team, const Model *model, System *system, const Order *order, bool in_gas);
@@ -34,7 +34,7 @@ TEAM_RARE_FUNCTION bool berth_board(Team team, const Model *model, const Fleet *
     if (team_leads(team)) {
         ReplicaHead head = replica_head_at_start(ticket.replica);
         head.ledger.next_id = head.ledger.count = fleet->first_count;
-        replica_enter(model, system, is_new ? &head : parcel.head, is_new ? NULL : parcel.induced);
+        replica_enter(model, system, is_new ? &head : parcel.head, is_new ? nullptr : parcel.induced);
         system_clear_work(model, system);
         system->ledger.series_rows = 1;
         berth->swarm_from = system->ledger.step;
@@ -116,11 +116,11 @@ TEAM_RARE_FUNCTION bool berth_merge(Team team, const Model *model, const Fleet *
             continue;
         ExactSum *sums = merge_table_claim(model, fleet->table, step);
         if (sums && i < rows)
-            merge_row(model, sums, i > 0 ? row - columns : NULL, row, i + 1 < rows ? row + columns : NULL);
+            merge_row(model, sums, i > 0 ? row - columns : nullptr, row, i + 1 < rows ? row + columns : nullptr);
         else if (sums)
             merge_swarm_row(model, sums, &system->swarm_rows[(step - 1) % SWARM_ROWS]);
-        berth->is_merged[i] = sums != NULL;
-        left += sums == NULL;
+        berth->is_merged[i] = sums != nullptr;
+        left += sums == nullptr;
     }
     if (berth_agree(team, berth, group_count(left)) > 0) {
         if (team_leads(team)) {

@@ -94,7 +94,7 @@ TEAM_FUNCTION Census census_of_family(const System *system, const Outcome *outco
 
 // One lane's share of the groups before its own.
 TEAM_FUNCTION Census census_before(Team team, const System *system) {
-    enum { AT_ONCE = 8 }; // loads in flight
+    constexpr int AT_ONCE = 8; // loads in flight
     Census mine = {0, 0, 0, 0, 0};
     GPU_ROLLED
     for (uint32_t first = team.lane; first < team.group; first += AT_ONCE * GROUP_LANES) {

@@ -6,7 +6,7 @@
 
 #include "kernels/step/berth.h"
 
-enum { CREW_BERTHS_MOST = POOL_SWARMS_MOST };
+constexpr int CREW_BERTHS_MOST = POOL_SWARMS_MOST;
 
 // What the threads of a crew share.
 typedef struct {

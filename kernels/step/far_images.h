@@ -8,10 +8,11 @@
 #include "kernels/step/far/sums.h"
 
 // More particles than this repay a sort.
-enum { UNSORTED_MOST = 2048 };
+constexpr int UNSORTED_MOST = 2048;
 
 // What a launch may spend: in nanoseconds, or in terms of a row for each group.
-enum { FAR_LAUNCH_TIME = 50000000, FAR_LAUNCH_TERMS = REALS << 20 };
+constexpr int FAR_LAUNCH_TIME = 50000000;
+constexpr int FAR_LAUNCH_TERMS = REALS << 20;
 
 // `done` counts particles.
 TEAM_FUNCTION uint32_t far_images_by_pairs(Team team, const Model *model, const System *system, const FarSpace *space,

@@ -7,7 +7,8 @@
 #include "kernels/step/replica.h"
 
 // A berth runs at most this many steps between merges.
-enum { BERTH_STEPS = 31, BERTH_ROWS = BERTH_STEPS + 1 };
+constexpr int BERTH_STEPS = 31;
+constexpr int BERTH_ROWS = BERTH_STEPS + 1;
 
 typedef struct __attribute__((aligned(16))) {
     System system;       // row 0 of its series is the last that was merged
@@ -18,7 +19,7 @@ typedef struct __attribute__((aligned(16))) {
     bool is_merged[BERTH_ROWS + BERTH_STEPS]; // of the rows, and then of the swarm's
 } Berth;
 
-#define NO_PARCEL UINT32_MAX
+constexpr uint32_t NO_PARCEL = UINT32_MAX;
 
 typedef struct {
     uint32_t replica;

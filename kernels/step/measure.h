@@ -43,7 +43,7 @@ TEAM_FUNCTION void measure_publish(Team team, const Model *model, const System *
 TEAM_FUNCTION void measure_tile(Team team, const Model *model, const System *system, const Tiling *tiling,
                                 uint32_t tile, uint32_t count) {
     for (uint32_t species = 0; species < model->species_count; species += SPECIES_AT_ONCE) {
-        Measure measure = {0, {0}, species};
+        Measure measure = {0, {}, species};
         for (uint32_t i = tile * tiling->width + team.lane; i < tile_end(tiling, tile, count); i += GROUP_LANES) {
             Slot slot = system->slots[i];
             measure_include(&measure, &slot.particle);

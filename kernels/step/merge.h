@@ -12,7 +12,9 @@
 
 // A word takes 40 bits of each number, which leaves room for the carries of JOB_MAX_REPLICAS. Sizes from 1e-80 to 1e84
 // are held in full. The last word counts the numbers that were too large.
-enum { EXACT_WORDS = 16, EXACT_WORD_BITS = 40, EXACT_LEAST_EXPONENT = -320 };
+constexpr int EXACT_WORDS = 16;
+constexpr int EXACT_WORD_BITS = 40;
+constexpr int EXACT_LEAST_EXPONENT = -320;
 
 typedef struct {
     uint64_t words[EXACT_WORDS]; // two's complement
@@ -50,7 +52,7 @@ TEAM_FUNCTION double merge_slope(const double *from, const double *to, uint32_t 
     return steps > 0 ? (to[column] - from[column]) / steps : 0;
 }
 
-// Adds to the sums of a row's step. `before` and `after` are its neighbours in a run of rows, or NULL at the run's
+// Adds to the sums of a row's step. `before` and `after` are its neighbours in a run of rows, or null at the run's
 // ends. A run starts with the last row of the one before, and the first with a row of zeros.
 TEAM_FUNCTION void merge_row(const Model *model, ExactSum *sums, const double *before, const double *row,
                              const double *after) {
@@ -83,7 +85,9 @@ TEAM_FUNCTION void merge_swarm_row(const Model *model, ExactSum *sums, const Swa
 
 // The sums of some steps, hashed, in the back end's memory. The host empties it when it is full. It starts
 // small, so that a small job has little to clear and to read.
-enum { MERGE_TABLE_PLACES_LEAST = 256, MERGE_TABLE_PLACES_MOST = 4096, MERGE_TABLE_PROBES = 64 };
+constexpr int MERGE_TABLE_PLACES_LEAST = 256;
+constexpr int MERGE_TABLE_PLACES_MOST = 4096;
+constexpr int MERGE_TABLE_PROBES = 64;
 
 typedef struct {
     uint32_t places; // a power of two
@@ -94,7 +98,7 @@ PORTABLE ExactSum *merge_table_sums(const Model *model, MergeTable table, uint32
     return (ExactSum *)(table.keys + table.places) + (size_t)place * merge_columns(model);
 }
 
-// NULL if there is no room for the step.
+// Null if there is no room for the step.
 TEAM_FUNCTION ExactSum *merge_table_claim(const Model *model, MergeTable table, uint64_t step) {
     uint32_t start = (uint32_t)(step * UINT64_C(0x9e3779b97f4a7c15) >> 52);
     for (uint32_t probe = 0; probe < MERGE_TABLE_PROBES; probe++) {
@@ -103,5 +107,5 @@ TEAM_FUNCTION ExactSum *merge_table_claim(const Model *model, MergeTable table, 
         if (key == 0 || key == step + 1)
             return merge_table_sums(model, table, place);
     }
-    return NULL;
+    return nullptr;
 }

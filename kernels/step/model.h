@@ -38,7 +38,7 @@ typedef struct {
     uint32_t species;
 } Source;
 
-#define ALL_SPECIES UINT32_MAX
+constexpr uint32_t ALL_SPECIES = UINT32_MAX;
 
 typedef struct {
     uint64_t seed;

@@ -54,7 +54,7 @@ TEAM_FUNCTION void move_family(const Model *model, const System *system, Tally *
     }
 
     for (bool ancestor = is_particle; ancestor || family.traveller != NO_BIRTH; ancestor = false) {
-        Birth *birth = ancestor ? NULL : &system->births[family.traveller];
+        Birth *birth = ancestor ? nullptr : &system->births[family.traveller];
         double time = 0;
         if (!ancestor) {
             member = birth->slot;

@@ -93,7 +93,7 @@ PORTABLE bool batch_is_over(const Model *model, const Order *order, const Ledger
 // One step, given its fields. It commits whole, or leaves the state as it was and says why.
 // The series' row for a state is written by the step that leaves it, so a job's last row is always its closing one.
 // `near` is the system, or a copy that is quicker to read, for its buffers and whatever else no step changes.
-// With `batch`, which may be NULL, the caller will take the next step too unless that batch is over.
+// With `batch`, which may be null, the caller will take the next step too unless that batch is over.
 TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, System *near, Ledger *ledger, bool in_gas,
                              const Order *batch) {
     Tiling tiling = tiling_make(team, ledger->count + sources_emissions(model, ledger->step));
@@ -134,7 +134,7 @@ TEAM_FUNCTION Halt step_once(Team team, const Model *model, System *system, Syst
         return verdict.halt;
     }
     if (model->has_yield)
-        yield_commit(team, model, system, tiling, row_due ? series_next_row(model, system, ledger) : NULL);
+        yield_commit(team, model, system, tiling, row_due ? series_next_row(model, system, ledger) : nullptr);
     if (row_due) {
         measure_write_row(team, model, system, &tiling, ledger);
         ledger->series_rows++;

@@ -26,7 +26,7 @@ TEAM_FUNCTION void plain_move_tile(Team team, const Model *model, const System *
     SlotMotion *before = (SlotMotion *)system->outcomes;
     const Field *fields = system->fields;
     Body *bodies = system->bodies;
-    Measure measure = {0, {0}, 0};
+    Measure measure = {0, {}, 0};
     for (uint32_t i = tile * tiling->width + team.lane; i < tile_end(tiling, tile, tiling->items); i += GROUP_LANES) {
         Slot slot = slots[i];
         Field field = fields[i];

@@ -66,7 +66,7 @@ PORTABLE ReplicaHead replica_head_of(const System *system) {
     return head;
 }
 
-// `induced` is NULL for zeros.
+// `induced` is null for zeros.
 PORTABLE void replica_enter(const Model *model, System *system, const ReplicaHead *head, const double *induced) {
     system->replica = head->replica;
     system->ledger = head->ledger;

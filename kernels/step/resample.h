@@ -9,7 +9,7 @@
 #include "kernels/step/commit.h"
 #include "kernels/step/move.h"
 
-#define COMB_LENGTH 0x1p52
+constexpr double COMB_LENGTH = 0x1p52;
 
 // The slots of one tile that are of a species, summed by a group: their count, their weight, or their lengths on a
 // comb.

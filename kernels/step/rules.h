@@ -47,7 +47,7 @@ TEAM_FUNCTION double rules_next_trial(Random *random, double time, double trial_
     return trial_rate > 0 ? time + random_exponential(random) / trial_rate : INFINITY;
 }
 
-// The rule that a trial picks, or NULL.
+// The rule that a trial picks, or null.
 TEAM_FUNCTION const Rule *rules_try(Family *family, const Species *species, double trial_rate, double speed) {
     double draw = trial_rate * random_uniform(&family->random);
     for (uint32_t i = species->first_rule; i < species->end_rule; i++) {
@@ -56,7 +56,7 @@ TEAM_FUNCTION const Rule *rules_try(Family *family, const Species *species, doub
         if (draw < 0)
             return rule;
     }
-    return NULL;
+    return nullptr;
 }
 
 // The rules with a chance per step, part of the way through a particle's draws. Each that only creates is drawn by
@@ -76,7 +76,7 @@ TEAM_FUNCTION StepRules step_rules_start(const Species *species, Random *random)
     return rules;
 }
 
-// The next that fires, or NULL.
+// The next that fires, or null.
 TEAM_FUNCTION const Rule *step_rules_next(const Model *model, StepRules *rules, Random *random) {
     GPU_ROLLED
     while (rules->next < rules->end) {
@@ -91,7 +91,7 @@ TEAM_FUNCTION const Rule *step_rules_next(const Model *model, StepRules *rules, 
             return rule;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 // For a particle that has lived through a step. Returns whether it goes.

@@ -23,7 +23,7 @@ typedef enum {
     FATE_FLYING, // plus its draws of random numbers: an electron in a gas that has yet to reach the step's end
 } Fate;
 
-#define NO_BIRTH UINT32_MAX
+constexpr uint32_t NO_BIRTH = UINT32_MAX;
 
 // What became of an ancestor, that is, of a particle at the step's start or of an emission from a source.
 typedef struct {
@@ -50,7 +50,8 @@ typedef struct {
 } Absorbed;
 
 // Sums are made a tile of consecutive slots at a time, and tiles depend on the count alone. That fixes their order.
-enum { TILE_GRAIN = 32, TILES_MAX = 8192 };
+constexpr int TILE_GRAIN = 32;
+constexpr int TILES_MAX = 8192;
 
 typedef struct {
     uint32_t survivors, born, born_alive;
@@ -80,7 +81,7 @@ typedef enum {
     FAULT_NOT_FINITE,     // detail: the ancestor's id
 } Fault;
 
-enum { FAULT_SHIFT = 56 };
+constexpr int FAULT_SHIFT = 56;
 
 // Counted with atomics while particles move.
 typedef struct __attribute__((aligned(16))) {
@@ -105,7 +106,8 @@ typedef struct {
 } Ledger;
 
 // The steps that coasting takes while the time doubles: to follow a cloud's expansion, and at most.
-enum { COASTING_STEPS_LEAST = 16, COASTING_STEPS_MOST = 128 };
+constexpr int COASTING_STEPS_LEAST = 16;
+constexpr int COASTING_STEPS_MOST = 128;
 
 // How many of the job's steps the next one stands for. While coasting it ends on a grid whose spacing grows with the
 // time, and which is the same for every replica.
@@ -186,7 +188,7 @@ enum {
     COLUMN_REMOVED_ENERGY,
     COLUMN_SPECIES,
 };
-enum { SERIES_ROWS = 4096 }; // in a batch, at most
+constexpr int SERIES_ROWS = 4096; // in a batch, at most
 
 // After the species comes the potential energy.
 PORTABLE uint32_t series_columns(const Model *model) {
@@ -194,7 +196,7 @@ PORTABLE uint32_t series_columns(const Model *model) {
 }
 
 // A row holds the series' columns and then, with a signal, the charge that each species has induced so far.
-enum { ROW_COLUMNS_MAX = COLUMN_SPECIES + 2 * JOB_MAX_SPECIES + 1 };
+constexpr int ROW_COLUMNS_MAX = COLUMN_SPECIES + 2 * JOB_MAX_SPECIES + 1;
 
 PORTABLE uint32_t row_columns(const Model *model) {
     return series_columns(model) + (model->has_signal ? model->species_count : 0);
@@ -227,7 +229,7 @@ typedef struct {
     double sums[GAS_SUMS];
 } SwarmRow;
 
-enum { SWARM_ROWS = 1024 }; // a step writes the row at its number modulo this
+constexpr int SWARM_ROWS = 1024; // a step writes the row at its number modulo this
 
 typedef struct {
     uint64_t collisions, beyond_tables;
@@ -247,7 +249,7 @@ typedef struct {
     double count, weight, length;
 } Comb;
 
-#define NO_STEP UINT64_MAX
+constexpr uint64_t NO_STEP = UINT64_MAX;
 
 typedef struct {
     // The state. Slots are in order of id, and change only when a step commits; but see GasWork.unplaced.

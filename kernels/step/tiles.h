@@ -5,7 +5,7 @@
 #include "kernels/step/team.h"
 
 // Sums for each species are made for this many in one pass, which a GPU can keep in registers.
-enum { SPECIES_AT_ONCE = 4 };
+constexpr int SPECIES_AT_ONCE = 4;
 
 typedef struct {
     uint32_t items;
@@ -47,7 +47,7 @@ TEAM_FUNCTION void tile_publish(Team team, double *sum, double share) {
 
 // One group adds a number for each tile. They are `stride` doubles apart.
 TEAM_FUNCTION double tiles_sum(Team team, const Tiling *tiling, const double *values, uint32_t stride) {
-    enum { AT_ONCE = 16 }; // loads in flight: the rest of the team may be waiting
+    constexpr int AT_ONCE = 16; // loads in flight: the rest of the team may be waiting
     double sum = team.lane < tiling->count ? 0 + values[team.lane * stride] : 0;
     GPU_ROLLED
     for (uint32_t first = GROUP_LANES + team.lane; first < tiling->count; first += AT_ONCE * GROUP_LANES) {

@@ -5,7 +5,7 @@
 
 // A particle that lies or slides on a reflecting wall would bounce for ever. After this many bounces in a step it
 // finishes the step as if the wall were not there, and is mirrored in.
-enum { BOUNCES_MAX = 64 };
+constexpr int BOUNCES_MAX = 64;
 
 // Whether a particle that has used up its bounces did so by crossing from wall to wall, which mirroring would get
 // wrong.

@@ -60,7 +60,7 @@ TEAM_RARE_FUNCTION void yield_tiles(Team team, const Model *model, const System 
     for (uint32_t tile = tiling.first; tile < tiling.end; tile++) {
         double *sums = system->yield_tile_sums + (size_t)tile * yield_sums(model);
         for (uint32_t species = 0; species == 0 || species < induced; species += SPECIES_AT_ONCE) {
-            YieldShare share = {{0}, {0}, species, 0};
+            YieldShare share = {{}, {}, species, 0};
             for (uint32_t i = tile * tiling.width + team.lane; i < tile_end(&tiling, tile, tiling.items);
                  i += GROUP_LANES)
                 yield_include_family(model, system, &share, i, i < count, now);
@@ -80,7 +80,7 @@ TEAM_RARE_FUNCTION void yield_tiles(Team team, const Model *model, const System 
 }
 
 // Adds a step that commits to System.yield. With few tiles each sum is a lane's, and otherwise a group's.
-// `row` is the series' row for the state before the step, or NULL.
+// `row` is the series' row for the state before the step, or null.
 TEAM_RARE_FUNCTION void yield_commit(Team team, const Model *model, System *system, Tiling tiling, double *row) {
     uint32_t sums = yield_sums(model), group = team.groups - 1 - team.group;
     bool by_lanes = tiling.count <= TILE_GRAIN;

@@ -10,16 +10,17 @@
 #include "kernels/tree/summary.h"
 
 // Below this squared distance, strength / distance^2 could overflow fp32.
-#define LEAST_SQUARE 0x1p-78F
+constexpr float LEAST_SQUARE = 0x1p-78F;
 
 // The error model. These were fitted to the distributions in tests/tree, and the self-check makes up for any misfit.
-#define WIDEST 0.85F       // (sum of two radii / distance)^2 past which no expansion is used
-#define TARGET_WEIGHT 1.8F // of a target's squared radius beside a source's: a force is one degree short of a potential
-#define OWN_FIELD 0.008F   // the share of a cell's field at its edge that its bodies can count on
+constexpr float WIDEST = 0.85F; // (sum of two radii / distance)^2 past which no expansion is used
+// Of a target's squared radius beside a source's: a force is one degree short of a potential.
+constexpr float TARGET_WEIGHT = 1.8F;
+constexpr float OWN_FIELD = 0.008F; // the share of a cell's field at its edge that its bodies can count on
 
 // A source that is too near is opened if it is larger than this many radii of its target.
-#define OPENING_RADII 1.3F
-#define LEAF_OPENING_RADII 0.7F
+constexpr float OPENING_RADII = 1.3F;
+constexpr float LEAF_OPENING_RADII = 0.7F;
 
 PORTABLE float softened_square(const float *offset, float softening_squared) {
     return SOFTENED_SQUARE(offset[0], offset[1], offset[2], softening_squared);

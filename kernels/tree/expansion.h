@@ -13,14 +13,15 @@
 #define TERMS_BELOW(limit) ((limit) * ((limit) + 1) * ((limit) + 2) / 6)
 #define QUADS(terms) (((terms) + 3) / 4)
 
-enum { MULTIPOLE_TERMS = TERMS_BELOW(ORDER), LOCAL_TERMS = TERMS_BELOW(ORDER + 1) };
+constexpr int MULTIPOLE_TERMS = TERMS_BELOW(ORDER);
+constexpr int LOCAL_TERMS = TERMS_BELOW(ORDER + 1);
 
 // What the far interaction computes with: one source a thread on a GPU, and a vector of them on a CPU.
 #ifdef __CUDACC__
 typedef float Lanes;
 #define LANE(lanes, lane) (&(lanes))[lane]
 #else
-enum { LANES = 8 };
+constexpr int LANES = 8;
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float))));
 #define LANE(lanes, lane) (lanes)[lane]
 #endif
@@ -58,7 +59,7 @@ PORTABLE int term_axis(int term) {
 }
 
 // Eight neighbouring cells share each cache line, since the lanes of a warp mostly read siblings.
-enum { MULTIPOLE_GROUP = 8 };
+constexpr int MULTIPOLE_GROUP = 8;
 
 PORTABLE Quad *multipole_quad(const Tree *tree, uint32_t cell, int quad) {
     size_t group = cell / MULTIPOLE_GROUP;
@@ -169,7 +170,7 @@ typedef struct {
 // The derivatives of 1 / s where s = 1. With f[n] = (d / s ds)^n (1 / s), d f[n] / dx = x f[n + 1], so those of each f
 // follow from those of the next, which are one degree lower.
 PORTABLE void kernel_derivatives(int order, const Lanes *direction, Lanes *derivatives) {
-    const Lanes zero = {0};
+    const Lanes zero = {};
     const float at_one[] = {1, -1, 3, -15, 105, -945, 10395};
     UNROLLED for (int degree = 0; degree <= order; degree++) {
         UNROLLED for (int term = TERMS_BELOW(order + 1) - 1; term > 0; term--) {

@@ -39,7 +39,7 @@ PORTABLE void lists_drop_passing(const Tree *tree) {
 
 // A run of sources: a chunk, or a whole layer. One with no sources ends a list.
 typedef struct {
-    const uint32_t *words; // that hold the chunk, or NULL
+    const uint32_t *words; // that hold the chunk, or null
     uint32_t first, count; // in those, or else in Tree.cells
     uint32_t previous;
 } Sources;
@@ -60,7 +60,7 @@ PORTABLE Sources sources_of_cell(const Tree *tree, ListKind kind, uint32_t layer
 
 PORTABLE Sources sources_of_layer(const Tree *tree, uint32_t layer) {
     uint32_t first = tree_layer_first(tree, layer);
-    Sources run = {NULL, first, tree_layer_end(tree, layer) - first, NO_LIST};
+    Sources run = {nullptr, first, tree_layer_end(tree, layer) - first, NO_LIST};
     return run;
 }
 

@@ -17,7 +17,8 @@ TreeAccuracy tree_accuracy(double tolerance, double setting, bool precise, bool 
 }
 
 TreeRoom tree_room_for(TreeRoom room, uint32_t bodies) {
-    enum { BODIES_PER_CELL = 13, SPARE_CELLS = 1024 };
+    constexpr int BODIES_PER_CELL = 13;
+    constexpr int SPARE_CELLS = 1024;
     const uint64_t words_per_cell[STORES] = {[STORE_LASTING] = 64, [STORE_PASSING] = 224};
     room.bodies = MAX(room.bodies, bodies);
     room.cells = MAX(room.cells, room.bodies / BODIES_PER_CELL + SPARE_CELLS);
@@ -27,7 +28,7 @@ TreeRoom tree_room_for(TreeRoom room, uint32_t bodies) {
 }
 
 bool tree_room_grow(TreeRoom *room, uint32_t *parts, const TreeState *state) {
-    enum { PART_BODIES_LEAST = 100000 }; // fewer would leave a GPU idle
+    constexpr int PART_BODIES_LEAST = 100000; // fewer would leave a GPU idle
     if (state->cells_wanted)
         room->cells = state->cells_wanted + state->cells_wanted / 4;
     for (ListStore store = 0; store < STORES; store++) {

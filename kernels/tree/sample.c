@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 // Where a value nearly cancels, its error is measured against this share of the median.
-#define LEAST_SHARE_OF_MEDIAN 0.01
+constexpr double LEAST_SHARE_OF_MEDIAN = 0.01;
 
 static int compare_doubles(const void *a, const void *b) {
     double first = *(const double *)a, second = *(const double *)b;
@@ -43,7 +43,7 @@ double sample_force_error(const Sample *sample, uint32_t count) {
 
 // Where the potential passes through 0, most of the error comes from the few bodies that are near 0, and a sample has
 // too few of those. Their share is known, though, and makes it about this many times the rest's.
-#define CANCELLING_POTENTIALS 12
+constexpr double CANCELLING_POTENTIALS = 12;
 double sample_potential_error(const Sample *sample, uint32_t count) {
     double error = relative_error(sample, count, potential_size, LEAST_SHARE_OF_MEDIAN);
     for (uint32_t item = 1; item < count; item++)

@@ -3,7 +3,7 @@
 
 #include "kernels/physics/pair.h"
 
-enum { SAMPLE_BODIES = 1024 };
+constexpr int SAMPLE_BODIES = 1024;
 
 typedef struct {
     Field exact[SAMPLE_BODIES], found[SAMPLE_BODIES];

@@ -56,7 +56,7 @@ PORTABLE void tree_begin(const Tree *tree, Bounds bounds, uint32_t count) {
 
 // One word's bits of a coordinate, each followed by two zeros.
 PORTABLE uint64_t key_part(const TreeState *state, double position, int axis, uint32_t word) {
-    enum { PART_BITS = KEY_WORD_BITS / 3 };
+    constexpr int PART_BITS = KEY_WORD_BITS / 3;
     uint64_t bits =
         (uint64_t)((int64_t)((position - state->anchor[axis]) * state->key_scale) + state->key_offset[axis]);
     bits = bits >> PART_BITS * (KEY_WORDS - 1 - word) & ((1 << PART_BITS) - 1);

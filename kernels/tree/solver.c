@@ -7,16 +7,17 @@ static_assert(TREE_BORROWED_BYTES <= sizeof(Outcome), "the tree fits in the scra
 
 // Two levels halve the error that the tree is set for. Past this setting fp32 cannot help, and an fp64 direct sum
 // takes over, if the population is at most this many times that at which the two solvers are even.
-#define TIGHTEST_SETTING 1e-7
-#define DIRECT_REACH 100
+constexpr double TIGHTEST_SETTING = 1e-7;
+constexpr double DIRECT_REACH = 100;
 
 // As shares of the tolerance. A sample is accepted with a margin, since the whole population may be worse.
-#define ACCEPTED_SHARE 0.7
-#define AIMED_SHARE 0.6
-#define RELAXING_SHARE 0.4
+constexpr double ACCEPTED_SHARE = 0.7;
+constexpr double AIMED_SHARE = 0.6;
+constexpr double RELAXING_SHARE = 0.4;
 
 // Potentials of mixed signs cancel more than forces do, and start this many levels up.
-enum { MIXED_POTENTIAL_LEVELS = 6, LEVELS_PER_MISS_MAX = 12 };
+constexpr int MIXED_POTENTIAL_LEVELS = 6;
+constexpr int LEVELS_PER_MISS_MAX = 12;
 
 static double setting_at(const Engine *engine, uint32_t level) {
     return fmin(engine->job->interaction->tolerance, TREE_LOOSEST_TOLERANCE) * exp2(-0.5 * level);
@@ -48,7 +49,7 @@ uint64_t engine_tree_bytes(const Engine *engine, uint32_t slots) {
     if (bodies < engine_tree_fewest(engine))
         return 0;
     Tree tree = {.room = tree_room_for(engine->tree.tree.room, bodies)};
-    return tree_lay_out(&tree, NULL);
+    return tree_lay_out(&tree, nullptr);
 }
 
 void engine_tree_release(Engine *engine) {
@@ -65,7 +66,7 @@ static bool make_room(Engine *engine, TreeRoom room, GError **error) {
     if (backend->spare_bytes && !backend->spare_bytes(room.bodies, &room.spare_bytes, error))
         return false;
     solver->tree.room = room;
-    solver->block = engine_allocate_tree(engine, tree_lay_out(&solver->tree, NULL), error);
+    solver->block = engine_allocate_tree(engine, tree_lay_out(&solver->tree, nullptr), error);
     tree_lay_out(&solver->tree, solver->block);
     static const TreeState blank; // the host reads it whole, padding included
     return solver->block && engine->backend->upload(engine->device, solver->tree.state, &blank, sizeof blank, error);

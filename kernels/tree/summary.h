@@ -5,9 +5,9 @@
 
 // On a GPU, a few neighbouring lanes share a cell's bodies or children, and the whole warp must make each call.
 #ifdef __CUDACC__
-enum { CELL_LANES = 4 };
+constexpr int CELL_LANES = 4;
 #else
-enum { CELL_LANES = 1 };
+constexpr int CELL_LANES = 1;
 #endif
 
 PORTABLE float cell_lanes_sum(float value) {
@@ -177,7 +177,7 @@ PORTABLE bool holds_wanted(const Tree *tree, uint32_t layer, const Cell *cell, u
 
 // One lane's part in a cell. One of its lanes `stores`, unless they are only keeping their warp company.
 PORTABLE void tree_summarise(const Tree *tree, uint32_t layer, uint32_t index, uint32_t lane, bool stores) {
-    Summary summary = {tree->cells[index], {0}, 0, {0}};
+    Summary summary = {tree->cells[index], {}, 0, {}};
     if (layer == 0)
         summarise_leaf(tree, lane, &summary);
     else

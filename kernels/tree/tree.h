@@ -7,20 +7,20 @@
 
 #include "kernels/tree/sample.h"
 
-enum {
-    LEAF_BODIES = 32,
-    LAYER_SHIFT = 2,   // a layer's cells hold 1 << LAYER_SHIFT times as many bodies as those of the layer below
-    TOP_CELLS = 16,    // the top layer is the lowest that would have no more cells than this, were they all full
-    SOURCE_LAYERS = 3, // the highest, which have too few cells to keep a device busy, and so are never targets
-    LAYERS_MAX = 12,   // enough for 2^31 bodies
-    KEY_WORD_BITS = 63,
-    KEY_WORDS = 3,
-    KEY_BITS = KEY_WORDS * KEY_WORD_BITS,
-    MARK_BITS = 32,
-};
+constexpr int LEAF_BODIES = 32;
+constexpr int LAYER_SHIFT = 2; // a layer's cells hold 1 << LAYER_SHIFT times as many bodies as those of the layer below
+constexpr int TOP_CELLS = 16; // the top layer is the lowest that would have no more cells than this, were they all full
+// The highest, which have too few cells to keep a device busy, and so are never targets.
+constexpr int SOURCE_LAYERS = 3;
+constexpr int LAYERS_MAX = 12; // enough for 2^31 bodies
+constexpr int KEY_WORD_BITS = 63;
+constexpr int KEY_WORDS = 3;
+constexpr int KEY_BITS = KEY_WORDS * KEY_WORD_BITS;
+constexpr int MARK_BITS = 32;
 
 // Of an expansion that acts on a cell, and of one that acts on a single body.
-enum { ORDER = 6, POINT_ORDER = 4 };
+constexpr int ORDER = 6;
+constexpr int POINT_ORDER = 4;
 
 // Lengths and strengths in cells, expansions and Tree.bodies are in the units of TreeState.
 typedef struct __attribute__((aligned(16))) {
@@ -37,7 +37,7 @@ typedef enum { LIST_DEFERRED, LIST_ACCEPTED, LIST_KINDS } ListKind;
 // Only the lists that are handed down last through an evaluation. The others are dropped after each part of a layer.
 typedef enum { STORE_LASTING, STORE_PASSING, STORES } ListStore;
 
-#define NO_LIST UINT32_MAX
+constexpr uint32_t NO_LIST = UINT32_MAX;
 
 // What only a cell itself, its parent and its children read.
 typedef struct __attribute__((aligned(16))) {

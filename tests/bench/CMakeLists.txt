@@ -4,6 +4,6 @@ target_link_libraries(nbody_bench PUBLIC nbody_harness)
 # Each folder with a CMakeLists.txt is a benchmark. None is a test: docs/performance.md says how to run them.
 file(GLOB benchmarks CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(benchmark ${benchmarks})
-  get_filename_component(folder ${benchmark} DIRECTORY)
+  cmake_path(GET benchmark PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()

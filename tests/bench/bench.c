@@ -6,7 +6,7 @@ Device *device;
 bool on_gpu;
 
 int bench_main(int argc, char **argv, const Bench *bench) {
-    device = argc > 1 ? harness_open(argv[1], bench->cpu_threads) : NULL;
+    device = argc > 1 ? harness_open(argv[1], bench->cpu_threads) : nullptr;
     if (!device) {
         g_printerr("usage: %s cpu|cuda", argv[0]);
         for (const BenchTable *table = bench->tables; table->name; table++)
@@ -17,7 +17,7 @@ int bench_main(int argc, char **argv, const Bench *bench) {
     on_gpu = g_str_equal(argv[1], "cuda");
     if (bench->prepare)
         bench->prepare();
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    (void)setvbuf(stdout, nullptr, _IOLBF, 0);
     printf("%s\n", device_name(device));
     for (const BenchTable *table = bench->tables; table->name; table++)
         if (argc == 2 || g_strv_contains((const char *const *)argv + 2, table->name))

@@ -11,8 +11,8 @@ typedef struct {
 typedef struct {
     const BenchTable *tables;            // ends with one that has no name
     int cpu_threads;                     // 0 for all
-    void (*prepare)(void);               // or NULL; called once the device is open
-    void (*run_other)(const char *word); // or NULL; for an argument that starts with a digit
+    void (*prepare)(void);               // or null; called once the device is open
+    void (*run_other)(const char *word); // or null; for an argument that starts with a digit
 } Bench;
 
 extern Device *device;

@@ -8,7 +8,7 @@ if(NBODY_SANITIZE) # the same as in any other build, and slow
   list(FILTER sources EXCLUDE REGEX test_install)
 endif()
 foreach(source ${sources})
-  get_filename_component(name ${source} NAME_WE)
+  cmake_path(GET source STEM name)
   string(REPLACE test_ client_ name ${name})
   nbody_test(${name} ${python} -B -m pytest ${source})
   set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED python ENVIRONMENT BUILD=${PROJECT_BINARY_DIR})

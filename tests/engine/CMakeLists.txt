@@ -8,7 +8,7 @@ target_link_libraries(nbody_suite PUBLIC nbody_harness PkgConfig::cmocka)
 # Each test_*.c is a program that takes the back end as its argument.
 file(GLOB sources CONFIGURE_DEPENDS test_*.c)
 foreach(source ${sources})
-  get_filename_component(name ${source} NAME_WE)
+  cmake_path(GET source STEM name)
   string(REPLACE test_ engine_ name ${name})
   nbody_test_program(${name} ${source} nbody_suite)
   nbody_test(${name}_cpu ${name} cpu)

@@ -8,12 +8,12 @@
 #include <string.h>
 
 Device *harness_open(const char *backend, int threads) {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     bool cuda = strcmp(backend, "cuda") == 0;
     if (!cuda && strcmp(backend, "cpu") != 0)
         g_error("the back end is cpu or cuda, not %s", backend);
-    if (cuda && device_count_gpus(NULL) == 0)
-        return NULL;
+    if (cuda && device_count_gpus(nullptr) == 0)
+        return nullptr;
     Device *device = device_open(cuda ? BACKEND_CUDA : BACKEND_CPU, 0, threads, UINT64_MAX, &error);
     g_assert_no_error(error);
     return device;
@@ -73,7 +73,7 @@ static bool take_record(void *context, const Nbody__Record *record) {
 }
 
 static Nbody__Job *parse(const char *yaml) {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(JobDraft) draft = job_draft_parse(yaml, strlen(yaml), "job", &error);
     g_assert_no_error(error);
     const Nbody__Gas *gas = draft->job->gas;
@@ -90,7 +90,7 @@ Run *run_create(Device *device, const char *yaml, const Particle *rows, uint64_t
     Run *run = g_new0(Run, 1);
     run->job = parse(yaml);
     run->file_rows = g_memdup2(rows, job_file_row_count(run->job) * sizeof(Particle));
-    run->host = (EngineHost){take_record, NULL, run};
+    run->host = (EngineHost){take_record, nullptr, run};
     run->series = g_array_new(false, false, sizeof(double));
     run->signal = g_array_new(false, false, sizeof(double));
     run->replicas = g_array_new(false, false, sizeof(double));
@@ -111,7 +111,7 @@ void run_complete(Run *run, uint64_t batch) {
         g_error("%s", run->error->message);
     if (!run->engine)
         return;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     EngineStatus closed = engine_finish(run->engine, false, &run->host, &error);
     g_assert_no_error(error);
     g_assert_cmpint(closed, ==, ENGINE_DONE);
@@ -145,7 +145,7 @@ typedef struct {
     size_t read;
 } Checkpoint;
 
-static bool checkpoint_write(void *context, const void *bytes, size_t size, GError **error G_GNUC_UNUSED) {
+static bool checkpoint_write(void *context, const void *bytes, size_t size, GError **) {
     g_byte_array_append(((Checkpoint *)context)->bytes, bytes, (guint)size);
     return true;
 }
@@ -160,7 +160,7 @@ static bool checkpoint_read(void *context, void *bytes, size_t size, GError **er
 }
 
 void run_reload(Run *run, Device *device, const char *yaml) {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Checkpoint checkpoint = {g_byte_array_new(), 0};
     engine_save(run->engine, checkpoint_write, &checkpoint, &error);
     g_assert_no_error(error);

@@ -8,7 +8,7 @@ G_BEGIN_DECLS
 typedef struct {
     Nbody__Job *job;
     Particle *file_rows;
-    Engine *engine; // NULL if it could not be created
+    Engine *engine; // null if it could not be created
     EngineHost host;
     EngineStatus status;
     GError *error;
@@ -23,7 +23,7 @@ typedef struct {
     uint64_t rows[16];                    // taken so far, by kind
 } Run;
 
-// Opens "cpu" or "cuda". Gives NULL where there is no GPU.
+// Opens "cpu" or "cuda". Gives null where there is no GPU.
 Device *harness_open(const char *backend, int threads);
 
 // `rows` are those of the job's `file` entries, whose `count` the YAML gives.

@@ -11,7 +11,7 @@ static Exact exact_force(Setting setting, const Particle *rows, size_t count, si
     bool gravity = strcmp(setting.law, "gravity") == 0;
     long double coupling = setting.natural ? 1 : gravity ? GRAVITATIONAL_CONSTANT : COULOMB_CONSTANT;
     long double response = gravity ? 1 : (long double)rows[target].charge / rows[target].mass;
-    Exact exact = {0};
+    Exact exact = {};
     for (size_t j = 0; j < count; j++) {
         long double d[3], square = (long double)setting.softening * setting.softening;
         for (int axis = 0; axis < 3; axis++) {

@@ -12,7 +12,7 @@ int suite_run(int argc, char **argv, const struct CMUnitTest *tests, size_t coun
         g_print("skipped: there is no GPU\n");
         return 77;
     }
-    int failures = _cmocka_run_group_tests(suite_backend, tests, count, NULL, NULL);
+    int failures = _cmocka_run_group_tests(suite_backend, tests, count, nullptr, nullptr);
     device_close(suite_device);
     return failures > 0;
 }

@@ -22,6 +22,6 @@ int suite_run(int argc, char **argv, const struct CMUnitTest *tests, size_t coun
 #define assert_small(value, bound) assert_near(value, 0, bound)
 void suite_near(double value, double expected, double margin, const char *text, const char *file, int line);
 
-#define assert_done(run) suite_ended((run), NULL, __FILE__, __LINE__)
+#define assert_done(run) suite_ended((run), nullptr, __FILE__, __LINE__)
 #define assert_failed(run, words) suite_ended((run), (words), __FILE__, __LINE__)
 void suite_ended(const Run *run, const char *words, const char *file, int line);

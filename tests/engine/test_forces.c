@@ -3,7 +3,7 @@
 #include "tests/engine/reference.h"
 #include "tests/engine/suite.h"
 
-enum { SAMPLE = 192 };
+constexpr int SAMPLE = 192;
 
 // Counts for the sum of a few, the gathered one, the symmetric one, and the sorted one that a GPU has too.
 static const size_t paths[] = {57, 700, 7001, 29001};
@@ -47,9 +47,9 @@ static void check(Setting setting, const Particle *rows, size_t count) {
     }
 }
 
-static void no_particle_and_no_force(void **state G_GNUC_UNUSED) {
+static void no_particle_and_no_force(void **) {
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{units: natural, time: {step: 1, steps: 3}, interaction: {law: gravity, softening: 0},"
                 " species: {p: {mass: 1}}, sources: [{species: p, per_time: 1e-9}]}");
     assert_done(run);
@@ -70,25 +70,25 @@ static void check_boundaries(const size_t *boundaries, size_t boundary_count) {
 }
 
 // Warps, tiles, stages, and the choice of team and of targets for each warp.
-static void on_both_sides_of_small_boundaries(void **state G_GNUC_UNUSED) {
+static void on_both_sides_of_small_boundaries(void **) {
     const size_t boundaries[] = {2, 4, 8, 16, 32, 64, 96, 128, 256, 384, 512, 528, 1024, 1056, 2048, 2112, 4096, 4224};
     check_boundaries(boundaries, G_N_ELEMENTS(boundaries));
 }
 
 // The changes of path, rows, and records.
-static void on_both_sides_of_large_boundaries(void **state G_GNUC_UNUSED) {
+static void on_both_sides_of_large_boundaries(void **) {
     const size_t boundaries[] = {6144, 6176, 6400, 8000, 16384, 28672, 28800, 32256};
     check_boundaries(boundaries, G_N_ELEMENTS(boundaries));
 }
 
 // Several waves of warps and several launches on a GPU; the widest tiles and several pieces on a CPU.
-static void of_a_large_population(void **state G_GNUC_UNUSED) {
+static void of_a_large_population(void **) {
     size_t count = strcmp(suite_backend, "cuda") == 0 ? 500001 : 16897;
     g_autofree Particle *rows = cube(count, 3);
     check(plain, rows, count);
 }
 
-static void of_each_law_plane_and_kind_of_strength(void **state G_GNUC_UNUSED) {
+static void of_each_law_plane_and_kind_of_strength(void **) {
     for (size_t run = 0; run < 8 * path_count(); run++) {
         size_t count = paths[run % path_count()], variant = run / path_count();
         Setting setting = plain;
@@ -104,7 +104,7 @@ static void of_each_law_plane_and_kind_of_strength(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void in_extreme_units(void **state G_GNUC_UNUSED) {
+static void in_extreme_units(void **) {
     for (size_t p = 0; p < path_count(); p++) {
         size_t count = paths[p];
         g_autofree Particle *stars = cube(count, 3), *electrons = cube(count, 3);
@@ -115,12 +115,12 @@ static void in_extreme_units(void **state G_GNUC_UNUSED) {
             electrons[i].mass = ELECTRON_MASS;
             electrons[i].charge *= ELEMENTARY_CHARGE;
         }
-        check((Setting){"gravity", NULL, "direct", false, 3, 0}, stars, count);
-        check((Setting){"coulomb", NULL, "direct", false, 3, 1e-13}, electrons, count);
+        check((Setting){"gravity", nullptr, "direct", false, 3, 0}, stars, count);
+        check((Setting){"coulomb", nullptr, "direct", false, 3, 1e-13}, electrons, count);
     }
 }
 
-static void of_two_micrometre_clouds_a_metre_apart(void **state G_GNUC_UNUSED) {
+static void of_two_micrometre_clouds_a_metre_apart(void **) {
     for (size_t run = 0; run < 2 * path_count(); run++) {
         size_t count = paths[run % path_count()], variant = run / path_count();
         g_autofree Particle *rows = cube(count, 3);
@@ -129,14 +129,16 @@ static void of_two_micrometre_clouds_a_metre_apart(void **state G_GNUC_UNUSED) {
             rows[i].mass = ELECTRON_MASS;
             rows[i].charge = -ELEMENTARY_CHARGE;
         }
-        check((Setting){"coulomb", NULL, "direct", false, 3, 0}, rows, count);
+        check((Setting){"coulomb", nullptr, "direct", false, 3, 0}, rows, count);
     }
 }
 
 // The first third lies far from the rest, along no axis. In turn it is a cloud like them, a light one, and one so
 // small that 48 bits cannot tell its particles apart.
-static void of_clouds_too_far_apart_for_48_bits(void **state G_GNUC_UNUSED) {
-    const struct { double distance, mass, size; } cases[] = {{1e10, 1, 1}, {1e11, 1e-5, 1}, {1e10, 1, 1e-8}};
+static void of_clouds_too_far_apart_for_48_bits(void **) {
+    const struct {
+        double distance, mass, size;
+    } cases[] = {{1e10, 1, 1}, {1e11, 1e-5, 1}, {1e10, 1, 1e-8}};
     for (size_t run = 0; run < G_N_ELEMENTS(cases) * path_count(); run++) {
         size_t count = paths[run % path_count()], variant = run / path_count();
         g_autofree Particle *rows = cube(count, 3);
@@ -147,12 +149,12 @@ static void of_clouds_too_far_apart_for_48_bits(void **state G_GNUC_UNUSED) {
             for (int axis = 0; axis < 3 && !is_first; axis++)
                 rows[i].position[axis] += cases[variant].distance / (1.3 + axis);
         }
-        check((Setting){"gravity", NULL, "direct", true, 3, 0}, rows, count);
+        check((Setting){"gravity", nullptr, "direct", true, 3, 0}, rows, count);
     }
 }
 
 // The sample always has the first particle and the last, so those are the odd ones out.
-static void of_a_tight_pair_an_outlier_and_a_giant(void **state G_GNUC_UNUSED) {
+static void of_a_tight_pair_an_outlier_and_a_giant(void **) {
     for (size_t run = 0; run < 4 * path_count(); run++) {
         size_t count = paths[run % path_count()], variant = run / path_count();
         g_autofree Particle *rows = cube(count, 3);
@@ -171,7 +173,7 @@ static void of_a_tight_pair_an_outlier_and_a_giant(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void of_coincident_particles(void **state G_GNUC_UNUSED) {
+static void of_coincident_particles(void **) {
     for (size_t run = 0; run < 4 * path_count(); run++) {
         size_t count = paths[run % path_count()], variant = run / path_count();
         g_autofree Particle *rows = cube(count, 3);
@@ -183,7 +185,7 @@ static void of_coincident_particles(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void with_softening_wider_than_the_cloud(void **state G_GNUC_UNUSED) {
+static void with_softening_wider_than_the_cloud(void **) {
     for (size_t p = 0; p < path_count(); p++) {
         g_autofree Particle *rows = cube(paths[p], 3);
         Setting setting = plain;
@@ -193,7 +195,7 @@ static void with_softening_wider_than_the_cloud(void **state G_GNUC_UNUSED) {
 }
 
 // The reference has the images as particles of its own. The sums are for a first step from rest.
-static void beside_a_conducting_plate(void **state G_GNUC_UNUSED) {
+static void beside_a_conducting_plate(void **) {
     for (size_t run = 0; run < 2 * path_count(); run++) {
         size_t count = paths[run / 2] / 2 + 1;
         g_autofree Particle *rows = cube(2 * count, 3);

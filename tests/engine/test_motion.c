@@ -15,7 +15,7 @@ static double energy(const Run *run, long row) {
 // Two unit masses from apocentre, with semi-major axis 1 and eccentricity 0.5. Gives how far one ends from its start.
 static double kepler_miss(int steps_per_orbit, int orbits, double *energy_error) {
     double period = 2 * M_PI / sqrt(2), speed = sqrt(2 * 0.5 / 1.5) / 2;
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" ORBITS ", time: {step: %.17g, steps: %d}, particles: ["
                                  "{species: p, count: 1, center: [0.75, 0, 0], velocity: [0, %.17g, 0]},"
                                  "{species: p, count: 1, center: [-0.75, 0, 0], velocity: [0, %.17g, 0]}]}",
@@ -26,22 +26,22 @@ static double kepler_miss(int steps_per_orbit, int orbits, double *energy_error)
     return vector_length(vector_subtract(position(run, 0), vector(0.75, 0, 0)));
 }
 
-static void a_kepler_orbit_closes_to_second_order(void **state G_GNUC_UNUSED) {
+static void a_kepler_orbit_closes_to_second_order(void **) {
     double drift, coarse = kepler_miss(1000, 1, &drift), fine = kepler_miss(2000, 1, &drift);
     assert_small(coarse, 1e-3);
     assert_near(coarse / fine, 4, 0.05);
 }
 
-static void energy_does_not_drift_over_many_orbits(void **state G_GNUC_UNUSED) {
+static void energy_does_not_drift_over_many_orbits(void **) {
     double drift;
     kepler_miss(400, 50, &drift);
     assert_small(drift, 1e-5);
 }
 
 // Chenciner and Montgomery's orbit, with Simo's initial conditions.
-static void the_figure_eight_comes_round(void **state G_GNUC_UNUSED) {
+static void the_figure_eight_comes_round(void **) {
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{" ORBITS ", dimensions: 2, time: {step: 6.32591398e-4, steps: 10000}, particles: ["
                 "{species: p, count: 1, center: [0.97000436, -0.24308753, 0], velocity: [0.466203685, 0.43236573, 0]},"
                 "{species: p, count: 1, center: [-0.97000436, 0.24308753, 0], velocity: [0.466203685, 0.43236573, 0]},"
@@ -51,8 +51,8 @@ static void the_figure_eight_comes_round(void **state G_GNUC_UNUSED) {
     assert_small(vector_length(position(run, 2)), 1e-5);
 }
 
-static void a_plummer_sphere_stays_virial(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_plummer_sphere_stays_virial(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 5, units: natural, time: {step: 0.03125, steps: 400},"
                                  " interaction: {law: gravity, softening: 0.03}, species: {p: {mass: 5e-4}},"
                                  " particles: [{species: p, count: 2000, shape: plummer, size: 1}],"
@@ -66,8 +66,8 @@ static void a_plummer_sphere_stays_virial(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void a_planar_plummer_disc_starts_virial(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_planar_plummer_disc_starts_virial(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 5, units: natural, dimensions: 2, time: {steps: 0},"
                                  " interaction: {law: gravity, softening: 0.001}, species: {p: {mass: 2e-4}},"
                                  " particles: [{species: p, count: 5000, shape: plummer, size: 2}]}");
@@ -85,12 +85,12 @@ static double mean_square_radius(const GArray *particles, size_t first, size_t c
 
 // A uniform ball stays uniform. With k Q q / (m R^3) = 1 it reaches s times its size at
 // t = (sqrt(s (s - 1)) + acosh(sqrt(s))) / sqrt(2).
-static void a_charged_ball_explodes_on_time(void **state G_GNUC_UNUSED) {
+static void a_charged_ball_explodes_on_time(void **) {
     const int count = 3000, steps = 60;
     double time = (sqrt(2) + acosh(sqrt(2))) / sqrt(2);
     double mass = COULOMB_CONSTANT * count * ELEMENTARY_CHARGE * ELEMENTARY_CHARGE / pow(1e-5, 3) * 1e-18; // t in ns
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{seed: 2, time: {step: %.17g, steps: %d}, interaction: {law: coulomb, softening: 2e-7},"
                 " species: {ion: {mass: %.17g, charge: %.17g}}, output: {snapshot_every: 1000},"
                 " particles: [{species: ion, count: %d, shape: ball, size: 1e-5}]}",
@@ -100,9 +100,9 @@ static void a_charged_ball_explodes_on_time(void **state G_GNUC_UNUSED) {
     assert_near(energy(run, -1) / energy(run, 0), 1, 1e-3);
 }
 
-static void an_electron_keeps_its_cyclotron_radius(void **state G_GNUC_UNUSED) {
+static void an_electron_keeps_its_cyclotron_radius(void **) {
     double frequency = ELEMENTARY_CHARGE * 0.1 / ELECTRON_MASS, radius = 1e6 / frequency;
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{time: {step: %.17g, steps: 1250}, interaction: {law: none},"
                                  " field: {magnetic: [0, 0, 0.1]},"
                                  " particles: [{species: electron, count: 1, velocity: [1e6, 0, 0]}]}",
@@ -114,8 +114,8 @@ static void an_electron_keeps_its_cyclotron_radius(void **state G_GNUC_UNUSED) {
     assert_near(run_series(run, -1, "kinetic_energy") / run_series(run, 0, "kinetic_energy"), 1, 1e-12);
 }
 
-static void either_sign_drifts_at_e_cross_b(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void either_sign_drifts_at_e_cross_b(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{units: natural, time: {step: %.17g, steps: 4000}, interaction: {law: none},"
                                  " field: {electric: [0, 3, 0], magnetic: [0, 0, 2]},"
                                  " species: {a: {mass: 2, charge: 1}, b: {mass: 1, charge: -1}},"
@@ -128,10 +128,10 @@ static void either_sign_drifts_at_e_cross_b(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void momentum_is_conserved(void **state G_GNUC_UNUSED) {
+static void momentum_is_conserved(void **) {
     const int counts[] = {300, 3400};
     for (int variant = 0; variant < 4; variant++) {
-        g_autoptr(Run) run = run_job(suite_device, NULL,
+        g_autoptr(Run) run = run_job(suite_device, nullptr,
                                      "{seed: 3, units: natural, time: {step: 1e-4, steps: 10},"
                                      " interaction: {law: coulomb, softening: 0.01, solver: direct, precision: %s},"
                                      " species: {a: {mass: 1, charge: 1}, b: {mass: 7, charge: -2}}, particles: ["
@@ -150,7 +150,7 @@ static void momentum_is_conserved(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void shapes_have_their_sizes(void **state G_GNUC_UNUSED) {
+static void shapes_have_their_sizes(void **) {
     static const struct {
         const char *shape;
         double mean_square[2]; // radius, in 2 and in 3 dimensions
@@ -164,7 +164,7 @@ static void shapes_have_their_sizes(void **state G_GNUC_UNUSED) {
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
         int dimensions = 2 + (int)(i % 2);
         g_autoptr(Run) run =
-            run_job(suite_device, NULL,
+            run_job(suite_device, nullptr,
                     "{seed: 8, units: natural, dimensions: %d, time: {steps: 0}, interaction: {law: none},"
                     " species: {p: {mass: 1}}, particles: [{species: p, count: 40000, shape: %s}]}",
                     dimensions, cases[i / 2].shape);
@@ -176,8 +176,8 @@ static void shapes_have_their_sizes(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void a_state_that_is_not_finite_fails_and_keeps_the_last_good_one(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_state_that_is_not_finite_fails_and_keeps_the_last_good_one(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{units: natural, time: {step: 1, steps: 100}, interaction: {law: none},"
                                  " field: {electric: [1e153, 0, 0]}, species: {p: {mass: 1, charge: 1}},"
                                  " particles: [{species: p, count: 2}]}");

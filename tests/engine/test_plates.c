@@ -9,29 +9,30 @@ static const Force *force_at(const Run *run, size_t index) {
     return &g_array_index(run->forces, Force, index);
 }
 
-static void one_charge_feels_its_image(void **state G_GNUC_UNUSED) {
+static void one_charge_feels_its_image(void **) {
     const char *solvers[] = {"direct", "tree", "auto"};
     for (size_t i = 0; i < G_N_ELEMENTS(solvers); i++) {
 #define ONE                                                                                                            \
     "{" CHARGES ", interaction: {law: coulomb, softening: 0, solver: %s}, time: {step: 1e-3, steps: %d},"              \
     " walls: {%s}, particles: [{species: p, count: 1, center: [3, 3, 3]}], output: {forces: true}}"
-        g_autoptr(Run) below = run_job(suite_device, NULL, ONE, solvers[i], 0, "z: {min: 1, kind: conductor}");
+        g_autoptr(Run) below = run_job(suite_device, nullptr, ONE, solvers[i], 0, "z: {min: 1, kind: conductor}");
         assert_done(below);
         assert_near(force_at(below, 0)->acceleration[2], -1.0 / 16, 1e-7);
         assert_near(force_at(below, 0)->potential, -1.0 / 4, 1e-7);
         assert_near(run_series(below, 0, "potential_energy"), -1.0 / 8, 1e-7);
-        g_autoptr(Run) beside = run_job(suite_device, NULL, ONE, solvers[i], 1, "x: {max: 3.5, kind: conductor}");
+        g_autoptr(Run) beside = run_job(suite_device, nullptr, ONE, solvers[i], 1, "x: {max: 3.5, kind: conductor}");
         assert_near(run_particle(beside, 0)->velocity[0], 1e-3, 1e-9);
     }
 }
 
 // The Green's function of a gap from 0 to 1, by brute force: pairs of images, and Richardson's extrapolation.
 static void add_images(Force *sum, const Particle *target, const Particle *source, int axis, double softening) {
-    enum { ORDERS = 4, FIRST = 64 };
+    constexpr int ORDERS = 4;
+    constexpr int FIRST = 64;
     Vector aside = vector_subtract(vector_load(target->position), vector_load(source->position));
     if (vector_length(vector_with(aside, axis, 0)) > 14)
         return; // it has fallen to 1e-19
-    long double partial[4] = {0}, table[ORDERS][4];
+    long double partial[4] = {}, table[ORDERS][4];
     for (int n = 0, order = 0; order < ORDERS; n++) {
         for (int image = 0; image < (n > 0 ? 4 : 2); image++) {
             double sign = image % 2 ? -1 : 1, d[3], square = softening * softening;
@@ -64,7 +65,7 @@ static void add_images(Force *sum, const Particle *target, const Particle *sourc
 static double force_error(const Run *run, size_t count, size_t samples, int axis, double softening) {
     double squares = 0, sampled = 0;
     for (size_t i = 0; i < count; i += 1 + count / samples, sampled++) {
-        Force exact = {0};
+        Force exact = {};
         for (size_t j = 0; j < count; j++)
             add_images(&exact, run_particle(run, i), run_particle(run, j), axis, softening);
         Vector expected = vector_scale(vector_load(exact.acceleration), run_particle(run, i)->charge);
@@ -74,7 +75,7 @@ static double force_error(const Run *run, size_t count, size_t samples, int axis
     return sqrt(squares / sampled);
 }
 
-static void two_plates_hold_the_solvers_error(void **state G_GNUC_UNUSED) {
+static void two_plates_hold_the_solvers_error(void **) {
     const struct {
         const char *interaction;
         int count, dimensions;
@@ -88,7 +89,7 @@ static void two_plates_hold_the_solvers_error(void **state G_GNUC_UNUSED) {
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Run) run =
-            run_job(suite_device, NULL,
+            run_job(suite_device, nullptr,
                     "{" CHARGES ", dimensions: %d, interaction: {law: coulomb, softening: 1e-3, %s}, time: {steps: 0},"
                     " walls: {y: {min: 0, max: 1, kind: conductor}}, output: {forces: true}, particles: ["
                     "{species: p, count: %d, shape: ball, size: 0.2, center: [0, 0.75, 0]},"
@@ -106,10 +107,10 @@ static void two_plates_hold_the_solvers_error(void **state G_GNUC_UNUSED) {
 }
 
 // Many particles, for the grid of nodes, which is laid out by the plates' axis.
-static void two_plates_across_each_axis(void **state G_GNUC_UNUSED) {
+static void two_plates_across_each_axis(void **) {
     for (int axis = 0; axis < 3; axis++) {
         g_autoptr(Run) run =
-            run_job(suite_device, NULL,
+            run_job(suite_device, nullptr,
                     "{" CHARGES ", interaction: {law: coulomb, softening: 1e-3}, time: {steps: 0},"
                     " walls: {%c: {min: 0, max: 1, kind: conductor}}, output: {forces: true},"
                     " particles: [{species: p, count: 300, shape: ball, size: 0.1, center: [0.2, 0.3, 0.4]},"
@@ -142,7 +143,7 @@ static Run *run_wide_cloud(Device *device, const char *interaction, int dimensio
                                clumps[i].species, each, clumps[i].shape, clumps[i].size, at[0], at[1], at[2], each / 3,
                                at[0], at[1], at[2], to[0], to[1], to[2]);
     }
-    return run_job(device, NULL,
+    return run_job(device, nullptr,
                    "{" CHARGES ", dimensions: %d, interaction: {law: coulomb, softening: 1e-3, %s}, particles: [%s"
                    "{species: probe, count: 9, shape: line, from: [%s], to: [%s]}], time: {step: 1e-9, steps: 1},"
                    " walls: {%c: {min: 0, max: 1, kind: conductor}}, output: {forces: true}}",
@@ -150,7 +151,7 @@ static Run *run_wide_cloud(Device *device, const char *interaction, int dimensio
                    "xyz"[axis]);
 }
 
-static void a_wide_cloud_holds_the_solvers_error(void **state G_GNUC_UNUSED) {
+static void a_wide_cloud_holds_the_solvers_error(void **) {
     const struct {
         const char *interaction;
         int dimensions, axis, each;
@@ -176,7 +177,7 @@ static void a_wide_cloud_holds_the_solvers_error(void **state G_GNUC_UNUSED) {
 }
 
 // Groups take their sums in any order, and a clock ends their launches.
-static void a_wide_cloud_repeats_across_thread_counts(void **state G_GNUC_UNUSED) {
+static void a_wide_cloud_repeats_across_thread_counts(void **) {
     g_autoptr(Run) plain = run_wide_cloud(suite_device, "solver: direct", 3, 2, 1500, 40);
     Device *device = harness_open(suite_backend, 3);
     Run *other = run_wide_cloud(device, "solver: direct", 3, 2, 1500, 40);
@@ -186,9 +187,9 @@ static void a_wide_cloud_repeats_across_thread_counts(void **state G_GNUC_UNUSED
     device_close(device);
 }
 
-static void images_keep_the_energy(void **state G_GNUC_UNUSED) {
+static void images_keep_the_energy(void **) {
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{" CHARGES ", interaction: {law: coulomb, softening: 0.05}, time: {step: 1e-4, steps: 40},"
                 " walls: {z: {min: 0, max: 1, kind: conductor}},"
                 " particles: [{species: p, count: 400, shape: ball, size: 0.1, center: [0, 0, 0.6]}]}");
@@ -213,12 +214,12 @@ static double induced_charge(const Run *run, size_t column) {
     "seed: 3, field: {electric: [0, 0, -40 kV/cm]}, walls: {z: {min: 0, max: 128 um, kind: conductor}},"               \
     " species: {ion: {mass: 40 u, charge: 1 e, mobility: 1.5 cm2/V/s}}"
 
-static void a_pair_induces_one_charge_wherever_it_starts(void **state G_GNUC_UNUSED) {
+static void a_pair_induces_one_charge_wherever_it_starts(void **) {
     const double heights[] = {0, 17e-6, 100e-6, 128e-6}, steps[] = {1e-12, 7e-12, 1e-9};
     for (size_t i = 0; i < G_N_ELEMENTS(heights) * G_N_ELEMENTS(steps); i++) {
         double height = heights[i / G_N_ELEMENTS(steps)];
         g_autoptr(Run) run =
-            run_job(suite_device, NULL,
+            run_job(suite_device, nullptr,
                     "{" GAP ", interaction: {law: none}, time: {step: %g, end: 1 us}, output: {series_every: %zu},"
                     " particles: [{species: electron, count: 1, center: [0, 0, %g]},"
                     " {species: ion, count: 1, center: [0, 0, %g]}]}",
@@ -230,26 +231,26 @@ static void a_pair_induces_one_charge_wherever_it_starts(void **state G_GNUC_UNU
     }
 }
 
-static void the_ion_tail_takes_few_steps(void **state G_GNUC_UNUSED) {
+static void the_ion_tail_takes_few_steps(void **) {
 #define TAIL                                                                                                           \
     "{" GAP ", interaction: {law: none}, time: {step: 1 ps, end: %s}, output: {snapshot_every: %d},"                   \
     " particles: [{species: electron, count: 1}, {species: ion, count: 1, center: [0, 0, 120 um]}]}"
-    g_autoptr(Run) whole = run_job(suite_device, NULL, TAIL, "1 us", 0);
+    g_autoptr(Run) whole = run_job(suite_device, nullptr, TAIL, "1 us", 0);
     assert_done(whole);
     assert_in_range(run_series_rows(whole), 64, 160);
     assert_near(g_array_index(whole->absorbed_times, double, 1), 120e-6 / 600, 1e-18);
     const double *late = &g_array_index(whole->signal, double, whole->signal->len - 2 * 4);
     assert_near(late[1] / ELEMENTARY_CHARGE * 128e-6, -600, 1e-6);
 
-    g_autoptr(Run) part = run_job(suite_device, NULL, TAIL, "100.003 ns", 25000);
+    g_autoptr(Run) part = run_job(suite_device, nullptr, TAIL, "100.003 ns", 25000);
     assert_near(run_series(part, -1, "step"), 100003, 0);
     assert_near(run_particle(part, 0)->position[2], 120e-6 - 600 * 100.003e-9, 1e-15);
     assert_int_equal(part->snapshots->len, 2 + 4);
 }
 
 // A uniform ball of drifting charge grows as R^3 = R0^3 + 3 mobility Q t.
-static void a_drifting_cloud_expands_through_the_tail(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_drifting_cloud_expands_through_the_tail(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{units: natural, seed: 1, species: {ion: {mass: 1, charge: 1, mobility: 1e-3}},"
                                  " interaction: {law: coulomb, softening: 0.02}, time: {step: 1e-4, end: 30},"
                                  " particles: [{species: ion, count: 1000, shape: ball, size: 1}]}");
@@ -261,42 +262,42 @@ static void a_drifting_cloud_expands_through_the_tail(void **state G_GNUC_UNUSED
     assert_near(sqrt(squares / 0.6) / cbrt(1 + 3 * 30.0), 1, 0.02);
 }
 
-static void drifting_charges_that_come_to_rest_stay_there(void **state G_GNUC_UNUSED) {
+static void drifting_charges_that_come_to_rest_stay_there(void **) {
 #define STALLING                                                                                                       \
     "{units: natural, species: {p: {mass: 1, charge: 1, mobility: 1}, n: {mass: 1, charge: -1, mobility: 1}},"         \
     " interaction: {law: coulomb, softening: 0.1}, time: {step: 2e-4, end: 2}, %s,"                                    \
     " particles: [{species: p, count: 1}, {species: %s, count: 1, center: [1, 0, 0]}]}"
-    g_autoptr(Run) pair = run_job(suite_device, NULL, STALLING, "name: a", "n");
+    g_autoptr(Run) pair = run_job(suite_device, nullptr, STALLING, "name: a", "n");
     assert_done(pair);
     assert_near(run_particle(pair, 0)->position[0], 0.5, 1e-6);
     assert_near(run_particle(pair, 1)->position[0], 0.5, 1e-6);
     // One lies on the wall, and the other where its push balances the applied field.
-    g_autoptr(Run) pile = run_job(suite_device, NULL, STALLING,
+    g_autoptr(Run) pile = run_job(suite_device, nullptr, STALLING,
                                   "field: {electric: [-20, 0, 0]}, walls: {x: {min: 0, kind: reflect}}", "p");
     assert_done(pile);
     double height = run_particle(pile, 1)->position[0];
     assert_near(height / pow(height * height + 0.01, 1.5), 20, 1e-4);
     // A field that parts the pair leaves the steps free to grow.
-    g_autoptr(Run) parted = run_job(suite_device, NULL, STALLING, "field: {electric: [-50, 0, 0]}", "n");
+    g_autoptr(Run) parted = run_job(suite_device, nullptr, STALLING, "field: {electric: [-50, 0, 0]}", "n");
     assert_in_range(run_series_rows(parted), 100, 300);
 }
 
 // A neutral particle with inertia keeps the steps short.
-static void a_plasma_that_shields_the_field_takes_short_steps(void **state G_GNUC_UNUSED) {
+static void a_plasma_that_shields_the_field_takes_short_steps(void **) {
 #define PLASMA                                                                                                         \
     "{units: natural, seed: 1, replicas: 2, interaction: {law: coulomb, softening: 0.3}, field: {electric: [5, 0, "    \
     "0]},"                                                                                                             \
     " species: {p: {mass: 1, charge: 1, mobility: 1}, n: {mass: 1, charge: -1, mobility: 1}, probe: {mass: 1}},"       \
     " time: {step: 1e-4, end: 0.5}, particles: [{species: p, count: 100, shape: ball, size: 0.5},"                     \
     " {species: n, count: 100, shape: ball, size: 0.5}%s]}"
-    g_autoptr(Run) run = run_job(suite_device, NULL, PLASMA, "");
-    g_autoptr(Run) fine = run_job(suite_device, NULL, PLASMA, ", {species: probe, count: 1}");
+    g_autoptr(Run) run = run_job(suite_device, nullptr, PLASMA, "");
+    g_autoptr(Run) fine = run_job(suite_device, nullptr, PLASMA, ", {species: probe, count: 1}");
     assert_done(run);
     assert_near(run_series(run, -1, "kinetic_energy") / run_series(fine, -1, "kinetic_energy"), 1, 0.01);
 }
 
-static void a_drifting_particle_slides_along_a_reflecting_wall(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_drifting_particle_slides_along_a_reflecting_wall(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{units: natural, species: {ion: {mass: 1, charge: -3, mobility: 2}},"
                                  " interaction: {law: none}, time: {step: 0.01, end: 50}, field: {electric: [1, 1, 0]},"
                                  " walls: {x: {min: -1, kind: reflect}}, particles: [{species: ion, count: 1}]}");
@@ -305,21 +306,21 @@ static void a_drifting_particle_slides_along_a_reflecting_wall(void **state G_GN
     assert_near(run_particle(run, 0)->position[1], -100, 1e-9);
 }
 
-static void a_gap_repeats_across_batches_and_checkpoints(void **state G_GNUC_UNUSED) {
+static void a_gap_repeats_across_batches_and_checkpoints(void **) {
     const char *yaml = "{" GAP ", interaction: {law: coulomb, softening: 1 um}, time: {step: 2 ps, end: 1 us},"
                        " gas: {pressure: 1 bar, temperature: 293 K, components: [Ar]},"
                        " output: {absorbed: true, snapshot_every: 9000}, particles: [{species: electron, count: 8, "
                        "center: [0, 0, 80 um]}]}";
-    g_autoptr(Run) whole = run_job(suite_device, NULL, "%s", yaml);
+    g_autoptr(Run) whole = run_job(suite_device, nullptr, "%s", yaml);
     assert_done(whole);
     double gain = engine_progress(whole->engine)->gain->mean;
     assert_true(gain > 3);
     // Each pair gives a whole charge, and each first electron its part of one.
     assert_near(induced_charge(whole, 1) / ELEMENTARY_CHARGE, -8 * (gain - 80.0 / 128), 1e-6);
 
-    g_autoptr(Run) pieces = run_create(suite_device, yaml, NULL, 0);
+    g_autoptr(Run) pieces = run_create(suite_device, yaml, nullptr, 0);
     for (uint64_t batch = 1; pieces->status == ENGINE_RUNNING; batch = batch * 2 + 1) {
-        run_reload(pieces, suite_device, NULL);
+        run_reload(pieces, suite_device, nullptr);
         pieces->status = engine_advance(pieces->engine, 1, batch, &pieces->host, &pieces->error);
     }
     run_complete(pieces, UINT64_MAX);
@@ -327,14 +328,14 @@ static void a_gap_repeats_across_batches_and_checkpoints(void **state G_GNUC_UNU
 }
 
 // Each batch works the bodies out anew, and the ions' last velocities show their last bits.
-static void a_tail_in_a_gas_repeats_step_by_step(void **state G_GNUC_UNUSED) {
+static void a_tail_in_a_gas_repeats_step_by_step(void **) {
     const char *yaml = "{" GAP ", replicas: 4, interaction: {law: coulomb, softening: 1 um},"
                        " time: {step: 10 ps, end: 1 us}, gas: {pressure: 1 bar, temperature: 293 K, components: [Ar]},"
                        " output: {absorbed: true}, particles: [{species: ion, count: 40, shape: ball, size: 30 um,"
                        " center: [0, 0, 40 um]}]}";
-    g_autoptr(Run) whole = run_job(suite_device, NULL, "%s", yaml);
+    g_autoptr(Run) whole = run_job(suite_device, nullptr, "%s", yaml);
     assert_done(whole);
-    g_autoptr(Run) pieces = run_create(suite_device, yaml, NULL, 0);
+    g_autoptr(Run) pieces = run_create(suite_device, yaml, nullptr, 0);
     run_complete(pieces, 1);
     assert_true(run_same(whole, pieces));
 }

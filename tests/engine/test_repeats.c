@@ -15,11 +15,11 @@
     " {species: ion, remove: true, per_step: 0.02}],"                                                                  \
     " population: {limit: 7001, at_limit: saturate}, output: {%s}}"
 #define ALL_OUTPUT "snapshot_every: 17, forces: true"
-enum { STEPS = 44 };
+constexpr int STEPS = 44;
 
 static Run *start(Device *device, int seed, int steps, const char *precision, const char *output) {
     g_autofree char *yaml = g_strdup_printf(BUSY, seed, steps, precision, output);
-    return run_create(device, yaml, NULL, 0);
+    return run_create(device, yaml, nullptr, 0);
 }
 
 static Run *plain_run(const char *precision) {
@@ -31,7 +31,7 @@ static Run *plain_run(const char *precision) {
     return run;
 }
 
-static void across_runs_and_batch_sizes(void **state G_GNUC_UNUSED) {
+static void across_runs_and_batch_sizes(void **) {
     const char *precisions[] = {"mixed", "double"};
     const uint64_t batches[] = {UINT64_MAX, 1, 7};
     for (size_t p = 0; p < G_N_ELEMENTS(precisions); p++) {
@@ -45,7 +45,7 @@ static void across_runs_and_batch_sizes(void **state G_GNUC_UNUSED) {
 }
 
 // A GPU starts to sort the bodies on the way, and how many it sorts follows the batches.
-static void across_batch_sizes_in_a_large_direct_sum(void **state G_GNUC_UNUSED) {
+static void across_batch_sizes_in_a_large_direct_sum(void **) {
     const int count = strcmp(suite_backend, "cuda") == 0 ? 27000 : 2700;
     g_autofree char *yaml =
         g_strdup_printf("{seed: 1, units: natural, time: {step: 1e-5, steps: 16}, species: {p: {mass: 1}},"
@@ -53,8 +53,8 @@ static void across_batch_sizes_in_a_large_direct_sum(void **state G_GNUC_UNUSED)
                         " particles: [{species: p, count: %d, shape: plummer, size: 1}],"
                         " rules: [{species: p, create: [p], per_step: 0.01, spread: 0.01}]}",
                         count);
-    g_autoptr(Run) whole = run_create(suite_device, yaml, NULL, 0);
-    g_autoptr(Run) stepwise = run_create(suite_device, yaml, NULL, 0);
+    g_autoptr(Run) whole = run_create(suite_device, yaml, nullptr, 0);
+    g_autoptr(Run) stepwise = run_create(suite_device, yaml, nullptr, 0);
     run_complete(whole, UINT64_MAX);
     run_complete(stepwise, 1);
     assert_done(whole);
@@ -64,7 +64,7 @@ static void across_batch_sizes_in_a_large_direct_sum(void **state G_GNUC_UNUSED)
 
 // A job whose particles only move, and on a GPU any step in which nothing happens, takes a way of its own, unless the
 // job has an anode to watch.
-static void whether_or_not_steps_can_be_calm(void **state G_GNUC_UNUSED) {
+static void whether_or_not_steps_can_be_calm(void **) {
 #define CALM                                                                                                           \
     "{seed: 4, units: natural, time: {step: 1e-3, steps: 400}, interaction: {law: coulomb, softening: 0.01},"          \
     " species: {electron: {mass: 1, charge: -1e-3}, ion: {mass: 9, charge: 1e-3%s}}, output: {series_every: %d},"      \
@@ -89,9 +89,9 @@ static void whether_or_not_steps_can_be_calm(void **state G_GNUC_UNUSED) {
         {700, "", SIDES, RULES},
     };
     for (int i = 0; i < (int)G_N_ELEMENTS(cases); i++) {
-        g_autoptr(Run) calm = run_job(suite_device, NULL, CALM, cases[i].ion, 1 + i % 2, cases[i].walls, "",
+        g_autoptr(Run) calm = run_job(suite_device, nullptr, CALM, cases[i].ion, 1 + i % 2, cases[i].walls, "",
                                       cases[i].events, cases[i].count);
-        g_autoptr(Run) watched = run_job(suite_device, NULL, CALM, cases[i].ion, 1 + i % 2, cases[i].walls,
+        g_autoptr(Run) watched = run_job(suite_device, nullptr, CALM, cases[i].ion, 1 + i % 2, cases[i].walls,
                                          "z: {max: 99, kind: absorb}", cases[i].events, cases[i].count);
         assert_done(calm);
         assert_int_equal(engine_progress(calm->engine)->created > 0, *cases[i].events != 0);
@@ -102,14 +102,14 @@ static void whether_or_not_steps_can_be_calm(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void but_not_across_seeds(void **state G_GNUC_UNUSED) {
+static void but_not_across_seeds(void **) {
     g_autoptr(Run) plain = plain_run("mixed");
     g_autoptr(Run) other = start(suite_device, 2, STEPS, "mixed", ALL_OUTPUT);
     run_complete(other, UINT64_MAX);
     assert_false(run_same(other, plain));
 }
 
-static void across_thread_counts(void **state G_GNUC_UNUSED) {
+static void across_thread_counts(void **) {
     g_autoptr(Run) plain = plain_run("mixed");
     for (int threads = 1; threads <= 5; threads += 2) {
         Device *device = harness_open(suite_backend, threads);
@@ -121,7 +121,7 @@ static void across_thread_counts(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void across_output_settings(void **state G_GNUC_UNUSED) {
+static void across_output_settings(void **) {
     g_autoptr(Run) plain = plain_run("mixed");
     g_autoptr(Run) quiet = start(suite_device, 1, STEPS, "mixed", "series_every: 10, absorbed: false");
     run_complete(quiet, UINT64_MAX);
@@ -134,12 +134,12 @@ static void across_output_settings(void **state G_GNUC_UNUSED) {
         assert_int_equal(isfinite(run_series(plain, row, "potential_energy")), row % 17 == 0 || row == STEPS);
 }
 
-static void across_checkpoints_while_another_job_shares_the_device(void **state G_GNUC_UNUSED) {
+static void across_checkpoints_while_another_job_shares_the_device(void **) {
     g_autoptr(Run) plain = plain_run("mixed");
     g_autoptr(Run) run = start(suite_device, 1, STEPS, "mixed", ALL_OUTPUT);
     g_autoptr(Run) other = start(suite_device, 9, STEPS, "double", "");
     while (run->status == ENGINE_RUNNING) {
-        run_reload(run, suite_device, NULL);
+        run_reload(run, suite_device, nullptr);
         run->status = engine_advance(run->engine, 1, 3, &run->host, &run->error);
         engine_advance(other->engine, 1, 1, &other->host, &other->error);
     }
@@ -147,16 +147,17 @@ static void across_checkpoints_while_another_job_shares_the_device(void **state 
     assert_true(run_same(run, plain));
 }
 
-static bool drop_record(void *context G_GNUC_UNUSED, const Nbody__Record *record G_GNUC_UNUSED) {
+static bool drop_record(void *, const Nbody__Record *) {
     return true;
 }
 
-static void when_a_finished_job_is_extended(void **state G_GNUC_UNUSED) {
+static void when_a_finished_job_is_extended(void **) {
     g_autoptr(Run) plain = plain_run("mixed");
     g_autoptr(Run) run = start(suite_device, 1, 30, "mixed", ALL_OUTPUT);
-    while (engine_advance(run->engine, 1, UINT64_MAX, &run->host, NULL) == ENGINE_RUNNING)
+    while (engine_advance(run->engine, 1, UINT64_MAX, &run->host, nullptr) == ENGINE_RUNNING)
         continue;
-    assert_int_equal(engine_finish(run->engine, false, &(EngineHost){drop_record, NULL, NULL}, NULL), ENGINE_DONE);
+    assert_int_equal(engine_finish(run->engine, false, &(EngineHost){drop_record, nullptr, nullptr}, nullptr),
+                     ENGINE_DONE);
     g_autofree char *longer = g_strdup_printf(BUSY, 1, STEPS, "mixed", ALL_OUTPUT);
     run_reload(run, suite_device, longer);
     run_complete(run, UINT64_MAX);
@@ -178,13 +179,13 @@ static bool fickle_emit(void *context, const Nbody__Record *record) {
     return fickle_heartbeat(fickle) && fickle->inner.emit(fickle->inner.context, record);
 }
 
-static void across_interruptions(void **state G_GNUC_UNUSED) {
+static void across_interruptions(void **) {
     g_autoptr(Run) plain = plain_run("mixed");
     g_autoptr(Run) run = start(suite_device, 1, STEPS, "mixed", ALL_OUTPUT);
     int interruptions = 0;
     for (; run->status != ENGINE_DONE; interruptions++) {
         Fickle fickle = {run->host, 0, 1 << interruptions % 6};
-        run_reload(run, suite_device, NULL);
+        run_reload(run, suite_device, nullptr);
         run->status = engine_advance(run->engine, 100, UINT64_MAX,
                                      &(EngineHost){fickle_emit, fickle_heartbeat, &fickle}, &run->error);
         assert_int_not_equal(run->status, ENGINE_FAILED);

@@ -24,16 +24,17 @@ static void assert_starts_with(const GArray *whole, const GArray *start) {
     assert_memory_equal(whole->data, start->data, start->len * g_array_get_element_size((GArray *)start));
 }
 
-static void sizes_follow_furry(void **state G_GNUC_UNUSED) {
-    enum { REPLICAS = 20000, BINS = 20 };
+static void sizes_follow_furry(void **) {
+    constexpr int REPLICAS = 20000;
+    constexpr int BINS = 20;
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{units: natural, seed: 7, replicas: %d, interaction: {law: none}, time: {step: 0.5, end: 3},"
                 " species: {p: {mass: 1}}, particles: [{species: p, count: 1}], output: {final: false},"
                 " rules: [{species: p, create: [p], per_time: 1}]}",
                 REPLICAS);
     assert_done(run);
-    double observed[BINS] = {0}, total = 0, chi_squared = 0, stays = 1 - exp(-3);
+    double observed[BINS] = {}, total = 0, chi_squared = 0, stays = 1 - exp(-3);
     for (size_t i = 0; i < REPLICAS; i++) {
         double size = replica_cell(run, i, PARTICLES);
         assert_near(replica_cell(run, i, BIRTHS), size - 1, 0);
@@ -53,13 +54,13 @@ static void sizes_follow_furry(void **state G_GNUC_UNUSED) {
     "seed: 11, gas: {density: 2.5e25, temperature: 0, components: [Ar]}, field: {electric: [0, 0, -5e6]},"             \
     " particles: [{species: electron, count: 1}]"
 
-static void the_64_um_gap_meets_its_reference_at_any_step(void **state G_GNUC_UNUSED) {
+static void the_64_um_gap_meets_its_reference_at_any_step(void **) {
     // A CPU's sample is small, so its own scatter comes on top of the reference's margins.
     int replicas = on_gpu() ? 100000 : 3000;
     double scatter = on_gpu() ? 0 : 3 / sqrt(replicas);
     for (int step = 10; step <= 100; step *= 10) {
         g_autoptr(Run) run =
-            run_job(suite_device, NULL,
+            run_job(suite_device, nullptr,
                     "{" ARGON_GAP ", replicas: %d, interaction: {law: none}, time: {step: %d ps, end: 2 ns},"
                     " walls: {z: {max: 64 um, kind: absorb}}}",
                     replicas, step);
@@ -80,7 +81,7 @@ static void the_64_um_gap_meets_its_reference_at_any_step(void **state G_GNUC_UN
     " particles: [{species: electron, count: %d, shape: ball, size: 0.1, center: [0, 0, 0.2]}],"                       \
     " rules: [{species: electron, create: [electron, ion], per_length: %g, spread: 0.01}], %s}"
 
-static void a_replica_does_not_depend_on_the_others(void **state G_GNUC_UNUSED) {
+static void a_replica_does_not_depend_on_the_others(void **) {
     const struct {
         const char *law;
         int count;
@@ -90,7 +91,7 @@ static void a_replica_does_not_depend_on_the_others(void **state G_GNUC_UNUSED) 
         const int counts[] = {1, 3, cases[i].count < 10 ? 24 : 4};
         Run *runs[G_N_ELEMENTS(counts)];
         for (size_t k = 0; k < G_N_ELEMENTS(counts); k++) {
-            runs[k] = run_job(suite_device, NULL, TOWNSEND, counts[k], cases[i].law, cases[i].end, cases[i].count,
+            runs[k] = run_job(suite_device, nullptr, TOWNSEND, counts[k], cases[i].law, cases[i].end, cases[i].count,
                               cases[i].rate, "output: {forces: true}");
             assert_done(runs[k]);
         }
@@ -109,17 +110,17 @@ static void a_replica_does_not_depend_on_the_others(void **state G_GNUC_UNUSED) 
 }
 
 // On a GPU, the more replicas there are, the smaller the team that each gets.
-static void forces_do_not_depend_on_the_team(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) few = run_job(suite_device, NULL, TOWNSEND, 8, "coulomb", 0.5, 12, 4.0, "name: a");
+static void forces_do_not_depend_on_the_team(void **) {
+    g_autoptr(Run) few = run_job(suite_device, nullptr, TOWNSEND, 8, "coulomb", 0.5, 12, 4.0, "name: a");
     for (int replicas = on_gpu() ? 200 : 20; replicas <= (on_gpu() ? 1600 : 20); replicas *= 2) {
-        g_autoptr(Run) many = run_job(suite_device, NULL, TOWNSEND, replicas, "coulomb", 0.5, 12, 4.0, "name: a");
+        g_autoptr(Run) many = run_job(suite_device, nullptr, TOWNSEND, replicas, "coulomb", 0.5, 12, 4.0, "name: a");
         assert_done(many);
         assert_starts_with(many->final, few->final);
     }
 }
 
 // Many replicas with no forces are run by crews, which fly the electrons of all their berths together.
-static void a_replica_is_the_same_in_a_crew(void **state G_GNUC_UNUSED) {
+static void a_replica_is_the_same_in_a_crew(void **) {
 #define IN_ARGON                                                                                                       \
     "{seed: 3, replicas: %d, gas: {density: 2.5e25, temperature: 0, components: [Ar]}, interaction: {law: none},"      \
     " particles: [{species: electron, count: %d, velocity: [0, 0, %g]}], %s}"
@@ -140,21 +141,21 @@ static void a_replica_is_the_same_in_a_crew(void **state G_GNUC_UNUSED) {
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Run) alone =
-            run_job(suite_device, NULL, IN_ARGON, 1, cases[i].count, cases[i].speed, cases[i].setting);
+            run_job(suite_device, nullptr, IN_ARGON, 1, cases[i].count, cases[i].speed, cases[i].setting);
         g_autofree char *yaml =
             g_strdup_printf(IN_ARGON, on_gpu() ? 1200 : 20, cases[i].count, cases[i].speed, cases[i].setting);
-        g_autoptr(Run) crewed = run_job(suite_device, NULL, "%s", yaml);
+        g_autoptr(Run) crewed = run_job(suite_device, nullptr, "%s", yaml);
         assert_done(crewed);
         assert_starts_with(i == 0 ? crewed->absorbed : crewed->final, i == 0 ? alone->absorbed : alone->final);
         // There is room for few berths or none, so each replica has a team to itself.
-        g_autoptr(Run) cramped = run_create(suite_device, yaml, NULL, on_gpu() ? 400 << 20 : 14 << 20);
+        g_autoptr(Run) cramped = run_create(suite_device, yaml, nullptr, on_gpu() ? 400 << 20 : 14 << 20);
         run_complete(cramped, UINT64_MAX);
         assert_true(run_same(crewed, cramped));
         assert_int_equal(engine_progress(crewed->engine)->collisions, engine_progress(cramped->engine)->collisions);
-        g_autoptr(Run) pieces = run_create(suite_device, yaml, NULL, 0);
+        g_autoptr(Run) pieces = run_create(suite_device, yaml, nullptr, 0);
         for (uint64_t call = 1; pieces->status == ENGINE_RUNNING; call++) {
             if (call % 4 == 0 && call < 20)
-                run_reload(pieces, suite_device, NULL);
+                run_reload(pieces, suite_device, nullptr);
             pieces->status = engine_advance(pieces->engine, 1, call, &pieces->host, &pieces->error);
         }
         run_complete(pieces, UINT64_MAX);
@@ -162,15 +163,17 @@ static void a_replica_is_the_same_in_a_crew(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void small_replicas_need_no_tree(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) direct = run_job(suite_device, NULL, TOWNSEND, 8, "coulomb, solver: auto", 0.5, 12, 4.0, "name: a");
-    g_autoptr(Run) tree = run_job(suite_device, NULL, TOWNSEND, 8, "coulomb, solver: tree", 0.5, 12, 4.0, "name: a");
+static void small_replicas_need_no_tree(void **) {
+    g_autoptr(Run) direct =
+        run_job(suite_device, nullptr, TOWNSEND, 8, "coulomb, solver: auto", 0.5, 12, 4.0, "name: a");
+    g_autoptr(Run) tree = run_job(suite_device, nullptr, TOWNSEND, 8, "coulomb, solver: tree", 0.5, 12, 4.0, "name: a");
     assert_done(tree);
     assert_true(run_same(direct, tree));
 }
 
-static void merged_rows_add_up(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL, TOWNSEND, 300, "none", 40.0, 2, 3.0, "output: {series_every: 7}");
+static void merged_rows_add_up(void **) {
+    g_autoptr(Run) run =
+        run_job(suite_device, nullptr, TOWNSEND, 300, "none", 40.0, 2, 3.0, "output: {series_every: 7}");
     double gain = gain_of(run)->mean, charge = 0, starts = 0;
     assert_string_equal(engine_reason(run->engine), "no particle is left");
     assert_near(run_series(run, 0, "electron"), 600, 0);
@@ -181,30 +184,30 @@ static void merged_rows_add_up(void **state G_GNUC_UNUSED) {
     const double *cells = (const double *)run->signal->data;
     for (size_t i = 4; i < run->signal->len; i += 4)
         charge += cells[i + 1] * (cells[i] - cells[i - 4]);
-    g_autoptr(Run) start = run_job(suite_device, NULL, TOWNSEND, 300, "none", 0.0, 2, 3.0, "name: a");
+    g_autoptr(Run) start = run_job(suite_device, nullptr, TOWNSEND, 300, "none", 0.0, 2, 3.0, "name: a");
     for (size_t i = 0; i < 600; i++)
         starts += run_particle(start, i)->position[2] / 300;
     // Each product is spread on its own, so a pair's charge is whole only on average.
     assert_near(charge / -1e-5, 2 * gain - starts, 0.02);
 }
 
-static void results_repeat_across_waves_batches_and_checkpoints(void **state G_GNUC_UNUSED) {
+static void results_repeat_across_waves_batches_and_checkpoints(void **) {
     const char *outputs[] = {"output: {snapshot_every: 70, series_every: 3, forces: true}",
                              "population: {limit: 60, at_limit: resample}", "population: {limit: 60, at_limit: stop}"};
     for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++) {
         g_autofree char *yaml = g_strdup_printf(TOWNSEND, 12, "coulomb", 14.0, 1, 4.0, outputs[i]);
-        g_autoptr(Run) whole = run_job(suite_device, NULL, "%s", yaml);
+        g_autoptr(Run) whole = run_job(suite_device, nullptr, "%s", yaml);
         assert_done(whole);
         for (uint64_t megabytes = 8; megabytes < 30; megabytes += 16) {
-            g_autoptr(Run) cramped = run_create(suite_device, yaml, NULL, megabytes << 20);
+            g_autoptr(Run) cramped = run_create(suite_device, yaml, nullptr, megabytes << 20);
             run_complete(cramped, UINT64_MAX);
             assert_done(cramped);
             assert_true(run_same(whole, cramped));
         }
-        g_autoptr(Run) pieces = run_create(suite_device, yaml, NULL, 0);
+        g_autoptr(Run) pieces = run_create(suite_device, yaml, nullptr, 0);
         for (uint64_t call = 0; pieces->status == ENGINE_RUNNING; call++) {
             if (call % 5 == 0)
-                run_reload(pieces, suite_device, NULL);
+                run_reload(pieces, suite_device, nullptr);
             pieces->status = engine_advance(pieces->engine, 1, 1 + call % 90, &pieces->host, &pieces->error);
         }
         run_complete(pieces, UINT64_MAX);
@@ -212,8 +215,9 @@ static void results_repeat_across_waves_batches_and_checkpoints(void **state G_G
     }
 }
 
-static void a_snapshot_holds_every_replica(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL, TOWNSEND, 9, "none", 40.0, 1, 2.0, "output: {snapshot_every: 3}");
+static void a_snapshot_holds_every_replica(void **) {
+    g_autoptr(Run) run =
+        run_job(suite_device, nullptr, TOWNSEND, 9, "none", 40.0, 1, 2.0, "output: {snapshot_every: 3}");
     assert_done(run);
     double particles = 0;
     for (long row = 0; row + 1 < (long)run_series_rows(run); row++)
@@ -223,9 +227,9 @@ static void a_snapshot_holds_every_replica(void **state G_GNUC_UNUSED) {
         assert_int_equal(g_array_index(run->snapshots, Particle, i).replica, i);
 }
 
-static void more_steps_than_a_sweep_holds_are_merged(void **state G_GNUC_UNUSED) {
+static void more_steps_than_a_sweep_holds_are_merged(void **) {
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{units: natural, replicas: 3, interaction: {law: none}, time: {step: 1, steps: 70000},"
                 " species: {p: {mass: 2, charge: 2}}, field: {electric: [1, 0, 0]},"
                 " particles: [{species: p, count: 1}]}");
@@ -235,7 +239,7 @@ static void more_steps_than_a_sweep_holds_are_merged(void **state G_GNUC_UNUSED)
         assert_near(run_series(run, row, "kinetic_energy"), 3.0 * (double)(row * row), 0);
 }
 
-static void an_avalanche_cut_short_gives_no_gain_until_it_is_carried_on(void **state G_GNUC_UNUSED) {
+static void an_avalanche_cut_short_gives_no_gain_until_it_is_carried_on(void **) {
     const struct {
         double end;
         const char *cut, *lifted, *why;
@@ -243,12 +247,12 @@ static void an_avalanche_cut_short_gives_no_gain_until_it_is_carried_on(void **s
         {0.5, "name: a", "name: a", "electrons remain"},
         {40, "population: {limit: 40, at_limit: stop}", "population: {limit: 4000, at_limit: stop}",
          "population limit"},
-        {40, "population: {limit: 41, at_limit: saturate}", NULL, "suppressed"},
+        {40, "population: {limit: 41, at_limit: saturate}", nullptr, "suppressed"},
     };
-    g_autoptr(Run) whole = run_job(suite_device, NULL, TOWNSEND, 30, "none", 40.0, 1, 4.0, "name: a");
+    g_autoptr(Run) whole = run_job(suite_device, nullptr, TOWNSEND, 30, "none", 40.0, 1, 4.0, "name: a");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *yaml = g_strdup_printf(TOWNSEND, 30, "none", cases[i].end, 1, 4.0, cases[i].cut);
-        g_autoptr(Run) run = run_create(suite_device, yaml, NULL, 0);
+        g_autoptr(Run) run = run_create(suite_device, yaml, nullptr, 0);
         while (run->status == ENGINE_RUNNING)
             run->status = engine_advance(run->engine, 1, UINT64_MAX, &run->host, &run->error);
         assert_null(engine_progress(run->engine)->gain);
@@ -264,7 +268,7 @@ static void an_avalanche_cut_short_gives_no_gain_until_it_is_carried_on(void **s
     }
 }
 
-static void there_is_no_gain_while_an_electron_may_yet_be_freed(void **state G_GNUC_UNUSED) {
+static void there_is_no_gain_while_an_electron_may_yet_be_freed(void **) {
 #define DETACHING                                                                                                      \
     "{units: natural, seed: 1, replicas: 5, interaction: {law: none}, time: {step: 0.5, end: %d},"                     \
     " species: {cluster: {mass: 9}, anion: {mass: 9}, electron: {mass: 1, charge: -1, mobility: 1}},"                  \
@@ -272,15 +276,15 @@ static void there_is_no_gain_while_an_electron_may_yet_be_freed(void **state G_G
     " particles: [{species: electron, count: 1}, {species: cluster, count: 1}],"                                       \
     " rules: [{species: cluster, create: [anion], remove: true, per_time: 0.01},"                                      \
     " {species: anion, create: [electron], remove: true, per_time: 0.01}]}"
-    g_autoptr(Run) early = run_job(suite_device, NULL, DETACHING, 2);
+    g_autoptr(Run) early = run_job(suite_device, nullptr, DETACHING, 2);
     assert_near(run_series(early, -1, "electron"), 0, 0);
     assert_null(engine_progress(early->engine)->gain);
     assert_true(isnan(replica_cell(early, 0, GAIN)));
-    g_autoptr(Run) whole = run_job(suite_device, NULL, DETACHING, 5000);
+    g_autoptr(Run) whole = run_job(suite_device, nullptr, DETACHING, 5000);
     assert_near(gain_of(whole)->mean, 2, 0);
 }
 
-static void an_extended_tail_repeats_no_snapshot(void **state G_GNUC_UNUSED) {
+static void an_extended_tail_repeats_no_snapshot(void **) {
     guint rows[2];
     for (int i = 0; i < 2; i++) {
 #define SHORT_TAIL                                                                                                     \
@@ -289,7 +293,7 @@ static void an_extended_tail_repeats_no_snapshot(void **state G_GNUC_UNUSED) {
     " species: {ion: {mass: 1, charge: 1, mobility: 1}}, particles: [{species: ion}], output: {snapshot_every: 10}}"
         g_autofree char *first = g_strdup_printf(SHORT_TAIL, 1 + i, 1100);
         g_autofree char *longer = g_strdup_printf(SHORT_TAIL, 1 + i, 2000);
-        g_autoptr(Run) run = run_create(suite_device, first, NULL, 0);
+        g_autoptr(Run) run = run_create(suite_device, first, nullptr, 0);
         while (run->status == ENGINE_RUNNING)
             run->status = engine_advance(run->engine, 1, UINT64_MAX, &run->host, &run->error);
         run_reload(run, suite_device, longer);
@@ -300,12 +304,13 @@ static void an_extended_tail_repeats_no_snapshot(void **state G_GNUC_UNUSED) {
     assert_int_equal(rows[1], 2 * rows[0]);
 }
 
-static void a_failing_replica_is_named(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) limit = run_job(suite_device, NULL, TOWNSEND, 30, "none", 40.0, 1, 4.0, "population: {limit: 90}");
+static void a_failing_replica_is_named(void **) {
+    g_autoptr(Run) limit =
+        run_job(suite_device, nullptr, TOWNSEND, 30, "none", 40.0, 1, 4.0, "population: {limit: 90}");
     assert_failed(limit, "would pass the population limit of 90");
     assert_true(g_str_has_prefix(limit->error->message, "replica "));
     g_autoptr(Run) outside =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{units: natural, seed: 1, replicas: 3000, interaction: {law: none}, time: {step: 1, steps: 1},"
                 " species: {p: {mass: 1}}, walls: {x: {max: 2.5, kind: absorb}},"
                 " particles: [{species: p, count: 1, shape: gaussian, size: 1}]}");
@@ -313,7 +318,7 @@ static void a_failing_replica_is_named(void **state G_GNUC_UNUSED) {
 }
 
 // Each `a` soon doubles, or turns into a `b`, which flies on. With a limit of 1, those that double stop there.
-static void what_waits_on_the_host_is_bounded(void **state G_GNUC_UNUSED) {
+static void what_waits_on_the_host_is_bounded(void **) {
 #define WAITING                                                                                                        \
     "{units: natural, seed: 1, replicas: %d, interaction: {law: none}, time: {step: 1, steps: %d},"                    \
     " species: {a: {mass: 1}, b: {mass: 1}}, particles: [{species: a}], population: {limit: %d, at_limit: stop},"      \
@@ -321,11 +326,11 @@ static void what_waits_on_the_host_is_bounded(void **state G_GNUC_UNUSED) {
     " {species: a, create: [b], remove: true, per_time: 1}]}"
     uint64_t host_room = suite_device->host_room;
     suite_device->host_room = 100000000; // more than the rows of one sweep
-    g_autoptr(Run) flowing = run_job(suite_device, NULL, WAITING, 4, 100000, 2);
-    g_autoptr(Run) stopped = run_job(suite_device, NULL, WAITING, 4, 100000, 1);
+    g_autoptr(Run) flowing = run_job(suite_device, nullptr, WAITING, 4, 100000, 2);
+    g_autoptr(Run) stopped = run_job(suite_device, nullptr, WAITING, 4, 100000, 1);
     suite_device->host_room = host_room;
-    Device *limited = device_open(BACKEND_CPU, 0, 1, 2000000, NULL);
-    Run *many = run_job(limited, NULL, WAITING, 10000, 5, 2);
+    Device *limited = device_open(BACKEND_CPU, 0, 1, 2000000, nullptr);
+    Run *many = run_job(limited, nullptr, WAITING, 10000, 5, 2);
     assert_done(flowing);
     assert_failed(stopped, "population.limit if replicas have stopped there");
     assert_failed(many, "use fewer replicas");
@@ -333,7 +338,7 @@ static void what_waits_on_the_host_is_bounded(void **state G_GNUC_UNUSED) {
     device_close(limited);
 }
 
-static void space_charge_lowers_only_large_gains(void **state G_GNUC_UNUSED) {
+static void space_charge_lowers_only_large_gains(void **) {
 #define CROWDED                                                                                                        \
     "{seed: 9, replicas: %d, gas: {density: 2.5e25, temperature: 0, components: [Ar]}, time: {step: 4 ps, end: 2 ns}," \
     " field: {electric: [0, 0, -5e6]}, walls: {z: {min: 0, max: 40 um, kind: conductor}}, species: {ion: {mobility: "  \
@@ -357,21 +362,21 @@ static void space_charge_lowers_only_large_gains(void **state G_GNUC_UNUSED) {
     assert_true(gains[1][1] < gains[1][0] - 3 * hypot(errors[1][0], errors[1][1]));
 }
 
-static void ions_that_are_held_keep_their_potential_energy(void **state G_GNUC_UNUSED) {
+static void ions_that_are_held_keep_their_potential_energy(void **) {
 #define HELD                                                                                                           \
     "{" ARGON_GAP ", replicas: %d, interaction: {law: coulomb, softening: 100 nm}, time: {step: 10 ps, end: 1 us},"    \
     " walls: {z: {max: 40 um, kind: absorb}}, output: {forces: true}}"
-    g_autoptr(Run) alone = run_job(suite_device, NULL, HELD, 1);
-    g_autoptr(Run) many = run_job(suite_device, NULL, HELD, 20);
+    g_autoptr(Run) alone = run_job(suite_device, nullptr, HELD, 1);
+    g_autoptr(Run) many = run_job(suite_device, nullptr, HELD, 20);
     assert_done(many);
     assert_starts_with(many->final, alone->final);
     assert_starts_with(many->forces, alone->forces);
     assert_true(run_series(many, -1, "potential_energy") > run_series(alone, -1, "potential_energy"));
 }
 
-static void replicas_make_one_swarm(void **state G_GNUC_UNUSED) {
+static void replicas_make_one_swarm(void **) {
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{seed: 1, replicas: 40, interaction: {law: none}, time: {step: 2 ps, end: 0.15 ns},"
                 " gas: {density: 2.5e25, temperature: 0, components: [Ar]}, field: {electric: [0, 0, -5e6]},"
                 " particles: [{species: electron, count: 200}], output: {swarm_after: 0.05 ns}}");

@@ -25,8 +25,8 @@ static void assert_books_balance(const Run *run) {
     }
 }
 
-static void a_step_in_which_all_give_birth_loses_none(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_step_in_which_all_give_birth_loses_none(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", time: {step: 1, steps: 17}, particles: [{species: e, count: 3}],"
                                  " rules: [{species: e, create: [e], per_step: 1}]}");
     assert_done(run);
@@ -39,11 +39,11 @@ static void a_step_in_which_all_give_birth_loses_none(void **state G_GNUC_UNUSED
     }
 }
 
-static void births_fill_each_buffer_to_its_edge(void **state G_GNUC_UNUSED) {
+static void births_fill_each_buffer_to_its_edge(void **) {
     const int edges[] = {32, 256, 1024, 2048, 4096, 131072, 262144};
     for (size_t i = 0; i < 3 * G_N_ELEMENTS(edges); i++) {
         int count = edges[i / 3] - 1 + (int)(i % 3);
-        g_autoptr(Run) run = run_job(suite_device, NULL,
+        g_autoptr(Run) run = run_job(suite_device, nullptr,
                                      "{" FREE ", time: {step: 1, steps: 2}, particles: [{species: e, count: %d}],"
                                      " rules: [{species: e, create: [ion, ion], remove: true, per_step: 1}]}",
                                      count);
@@ -54,8 +54,8 @@ static void births_fill_each_buffer_to_its_edge(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void a_chance_per_step_compounds(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_chance_per_step_compounds(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", time: {step: 1, steps: 10}, particles: [{species: e, count: 40000}],"
                                  " rules: [{species: e, create: [e, ion], per_step: 0.2}]}");
     assert_done(run);
@@ -64,8 +64,8 @@ static void a_chance_per_step_compounds(void **state G_GNUC_UNUSED) {
     assert_near(run_series(run, -1, "e") - run_series(run, -1, "ion"), 40000, 0); // charge
 }
 
-static void removing_rules_exclude_each_other(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void removing_rules_exclude_each_other(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", time: {step: 1, steps: 1}, particles: [{species: e, count: 40000}],"
                                  " rules: [{species: e, create: [ion], remove: true, per_step: 0.25},"
                                  " {species: e, remove: true, per_step: 0.75}]}");
@@ -74,9 +74,9 @@ static void removing_rules_exclude_each_other(void **state G_GNUC_UNUSED) {
     assert_near(run_series(run, -1, "ion"), 10000, 350);
 }
 
-static void a_rate_gives_exponential_growth_at_any_step(void **state G_GNUC_UNUSED) {
+static void a_rate_gives_exponential_growth_at_any_step(void **) {
     for (int steps = 1; steps <= 100; steps *= 10) {
-        g_autoptr(Run) run = run_job(suite_device, NULL,
+        g_autoptr(Run) run = run_job(suite_device, nullptr,
                                      "{" FREE ", time: {step: %.17g, steps: %d}, particles: [{species: e, count: 1e5}],"
                                      " rules: [{species: e, create: [e], per_time: 2},"
                                      " {species: e, remove: true, per_time: 1}]}",
@@ -88,10 +88,10 @@ static void a_rate_gives_exponential_growth_at_any_step(void **state G_GNUC_UNUS
 }
 
 // Electrons fall from rest, so their speed changes a great deal within a coarse step.
-static void townsend_gain_depends_on_the_gap_alone(void **state G_GNUC_UNUSED) {
+static void townsend_gain_depends_on_the_gap_alone(void **) {
     const double steps[] = {0.6, 0.03};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
-        g_autoptr(Run) run = run_job(suite_device, NULL,
+        g_autoptr(Run) run = run_job(suite_device, nullptr,
                                      "{" FREE ", time: {step: %g, end: 30}, particles: [{species: e, count: 5e4}],"
                                      " field: {electric: [0, 0, -1]}, walls: {z: {max: 1, kind: absorb}},"
                                      " rules: [{species: e, create: [e], per_length: 1.5}]}",
@@ -103,9 +103,10 @@ static void townsend_gain_depends_on_the_gap_alone(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void avalanche_sizes_are_geometric(void **state G_GNUC_UNUSED) {
-    enum { FOUNDERS = 20000, BINS = 20 };
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void avalanche_sizes_are_geometric(void **) {
+    constexpr int FOUNDERS = 20000;
+    constexpr int BINS = 20;
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", time: {step: 0.5, steps: 4}, particles: [{species: e, count: %d}],"
                                  " rules: [{species: e, create: [e], per_time: 1}]}",
                                  FOUNDERS);
@@ -115,7 +116,7 @@ static void avalanche_sizes_are_geometric(void **state G_GNUC_UNUSED) {
         founder[i] = i < FOUNDERS ? i : founder[run_particle(run, i)->parent];
         size[founder[i]]++;
     }
-    double seen[BINS + 1] = {0}, chi_square = 0, p = exp(-2);
+    double seen[BINS + 1] = {}, chi_square = 0, p = exp(-2);
     for (size_t i = 0; i < FOUNDERS; i++)
         seen[MIN(size[i] - 1, BINS)]++;
     for (int bin = 0; bin <= BINS; bin++) {
@@ -125,19 +126,19 @@ static void avalanche_sizes_are_geometric(void **state G_GNUC_UNUSED) {
     assert_small(chi_square, 45.3); // exceeded once in a thousand with 20 degrees of freedom
 }
 
-static void a_step_too_coarse_names_one_that_works(void **state G_GNUC_UNUSED) {
+static void a_step_too_coarse_names_one_that_works(void **) {
 #define TOO_COARSE                                                                                                     \
     "{" FREE ", time: {step: %g, steps: 1}, particles: [{species: e, count: 1, velocity: [1, 0, 0]}],"                 \
     " rules: [{species: e, create: [ion], per_length: 100}]}"
-    g_autoptr(Run) coarse = run_job(suite_device, NULL, TOO_COARSE, 1.0);
+    g_autoptr(Run) coarse = run_job(suite_device, nullptr, TOO_COARSE, 1.0);
     assert_failed(coarse, "set time.step to 0.02 or less");
     assert_int_equal(coarse->final->len, 1);
-    g_autoptr(Run) fine = run_job(suite_device, NULL, TOO_COARSE, 0.02);
+    g_autoptr(Run) fine = run_job(suite_device, nullptr, TOO_COARSE, 0.02);
     assert_done(fine);
 }
 
-static void newborns_have_their_spread_and_velocity(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void newborns_have_their_spread_and_velocity(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", dimensions: 2, time: {step: 1, steps: 1},"
                                  " particles: [{species: e, count: 20000, velocity: [5, 0, 0]}], rules: ["
                                  "{species: e, create: [e], per_step: 1, born: comoving},"
@@ -153,8 +154,8 @@ static void newborns_have_their_spread_and_velocity(void **state G_GNUC_UNUSED) 
     assert_near(square / 20000, 0.02, 0.0006);
 }
 
-static void sources_emit_on_time(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void sources_emit_on_time(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", time: {step: 0.25, steps: 8}, sources: ["
                                  "{species: e, per_time: 20000, velocity: [1, 0, 0]}, {species: ion, per_time: 1.5}]}");
     assert_done(run);
@@ -172,10 +173,10 @@ static void sources_emit_on_time(void **state G_GNUC_UNUSED) {
     "{" FREE ", time: {step: 1, steps: 20}, particles: [{species: e, count: 1}],"                                      \
     " rules: [{species: e, create: [e], per_step: 1}], population: {limit: %d, at_limit: %s}}"
 
-static void the_limit_stops_or_fails_before_the_step(void **state G_GNUC_UNUSED) {
+static void the_limit_stops_or_fails_before_the_step(void **) {
     for (int limit = 1023; limit <= 1025; limit++) {
-        g_autoptr(Run) stopped = run_job(suite_device, NULL, DOUBLING, limit, "stop");
-        g_autoptr(Run) failed = run_job(suite_device, NULL, DOUBLING, limit, "fail");
+        g_autoptr(Run) stopped = run_job(suite_device, nullptr, DOUBLING, limit, "stop");
+        g_autoptr(Run) failed = run_job(suite_device, nullptr, DOUBLING, limit, "fail");
         assert_done(stopped);
         assert_string_equal(engine_reason(stopped->engine), "reached population.limit");
         assert_failed(failed, "raise population.limit");
@@ -184,10 +185,10 @@ static void the_limit_stops_or_fails_before_the_step(void **state G_GNUC_UNUSED)
     }
 }
 
-static void saturation_lands_on_the_limit(void **state G_GNUC_UNUSED) {
+static void saturation_lands_on_the_limit(void **) {
     const int limits[] = {1, 2, 33, 1000, 4097, 70001};
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
-        g_autoptr(Run) run = run_job(suite_device, NULL, DOUBLING, limits[i], "saturate");
+        g_autoptr(Run) run = run_job(suite_device, nullptr, DOUBLING, limits[i], "saturate");
         assert_done(run);
         assert_books_balance(run);
         assert_int_equal(run->final->len, limits[i]);
@@ -199,13 +200,13 @@ static void saturation_lands_on_the_limit(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void saturation_keeps_pairs_together_and_refills(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) pairs = run_job(suite_device, NULL,
+static void saturation_keeps_pairs_together_and_refills(void **) {
+    g_autoptr(Run) pairs = run_job(suite_device, nullptr,
                                    "{" FREE ", time: {step: 1, steps: 3}, particles: [{species: e, count: 1000}],"
                                    " rules: [{species: e, create: [e, ion], per_step: 1}],"
                                    " population: {limit: 2000, at_limit: saturate}}");
     assert_near(run_series(pairs, -1, "ion"), 500, 0);
-    g_autoptr(Run) churn = run_job(suite_device, NULL,
+    g_autoptr(Run) churn = run_job(suite_device, nullptr,
                                    "{" FREE ", time: {step: 1, steps: 30}, particles: [{species: e, count: 1000}],"
                                    " rules: [{species: e, create: [e], per_time: 1.5}, {species: e, remove: true,"
                                    " per_time: 0.5}], population: {limit: 2001, at_limit: saturate}}");
@@ -214,11 +215,12 @@ static void saturation_keeps_pairs_together_and_refills(void **state G_GNUC_UNUS
         assert_near(run_series(churn, row, "particles"), 2001, 0);
 }
 
-static void saturation_gives_each_newborn_the_same_chance(void **state G_GNUC_UNUSED) {
-    enum { OFFERED = 12, DRAWS = 20000 };
+static void saturation_gives_each_newborn_the_same_chance(void **) {
+    constexpr int OFFERED = 12;
+    constexpr int DRAWS = 20000;
     for (uint32_t litter = 1; litter <= 5; litter++) {
         for (uint32_t room = 0; room < OFFERED; room++) {
-            double kept[OFFERED] = {0};
+            double kept[OFFERED] = {};
             for (uint32_t draw = 0; draw < DRAWS; draw++) {
                 Random random = random_stream(1, litter, room, draw);
                 Saturation choice = saturation_draw(OFFERED, room, litter, &random);
@@ -232,24 +234,24 @@ static void saturation_gives_each_newborn_the_same_chance(void **state G_GNUC_UN
     }
 }
 
-static void running_out_of_memory_fails_and_keeps_the_state(void **state G_GNUC_UNUSED) {
+static void running_out_of_memory_fails_and_keeps_the_state(void **) {
     g_autofree char *yaml = g_strdup_printf(DOUBLING, JOB_MAX_PARTICLES, "fail");
-    g_autoptr(Run) run = run_create(suite_device, yaml, NULL, 20000000);
+    g_autoptr(Run) run = run_create(suite_device, yaml, nullptr, 20000000);
     run_complete(run, UINT64_MAX);
     assert_failed(run, "out of device memory");
     assert_books_balance(run);
     assert_int_equal(run->final->len, 65536);
 
     g_autoptr(Run) huge =
-        run_create(suite_device, "{" FREE ", time: {steps: 0}, particles: [{species: e, count: 2e9}]}", NULL, 0);
+        run_create(suite_device, "{" FREE ", time: {steps: 0}, particles: [{species: e, count: 2e9}]}", nullptr, 0);
     assert_failed(huge, "out of device memory");
 }
 
 // Calm steps rely on it.
-static void rules_are_quiet_for_just_the_particles_that_a_step_spares(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 2000 };
+static void rules_are_quiet_for_just_the_particles_that_a_step_spares(void **) {
+    constexpr int COUNT = 2000;
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{" FREE ", time: {step: 1, steps: 1}, particles: [{species: e, count: %d}], rules: ["
                 "{species: e, create: [ion], per_step: 0.1}, {species: e, remove: true, per_step: 0.1},"
                 "{species: e, create: [ion], per_time: 0.05}, {species: e, remove: true, per_step: 0.2},"

@@ -14,32 +14,33 @@ static void assert_absorbed(const Run *run, double time, int axis, double coordi
     assert_near(run_series(run, -1, "removed_energy"), pow(vector_length(vector_load(particle->velocity)), 2), 1e-12);
 }
 
-static void a_crossing_is_found_within_the_step(void **state G_GNUC_UNUSED) {
+static void a_crossing_is_found_within_the_step(void **) {
     const double steps[] = {0.013, 0.7, 50};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
         // Thrown up at 2 against a pull of 1, it would turn at a height of 2.
 #define THROWN                                                                                                         \
     "{" FREE ", time: {step: %g, end: 100}, field: {electric: [0, 0, -1]}, walls: {%s},"                               \
     " particles: [{species: p, count: 1, velocity: [0, 0, 2]}]}"
-        g_autoptr(Run) ceiling = run_job(suite_device, NULL, THROWN, steps[i], "z: {min: 0, max: 1.5, kind: absorb}");
+        g_autoptr(Run) ceiling =
+            run_job(suite_device, nullptr, THROWN, steps[i], "z: {min: 0, max: 1.5, kind: absorb}");
         assert_absorbed(ceiling, 1, 2, 1.5, 1);
-        g_autoptr(Run) floor = run_job(suite_device, NULL, THROWN, steps[i], "z: {min: 0, max: 2.5, kind: absorb}");
+        g_autoptr(Run) floor = run_job(suite_device, nullptr, THROWN, steps[i], "z: {min: 0, max: 2.5, kind: absorb}");
         assert_absorbed(floor, 4, 2, 0, -2);
     }
 }
 
-static void spheres_absorb_from_both_sides(void **state G_GNUC_UNUSED) {
+static void spheres_absorb_from_both_sides(void **) {
 #define AIMED                                                                                                          \
     "{" FREE ", time: {step: 10, steps: 3}, walls: {radius: {%s, center: [1, 0, 0], kind: absorb}},"                   \
     " particles: [{species: p, count: 1, center: [-4, 3, 0], velocity: [1, 0, 0]}]}"
-    g_autoptr(Run) inner = run_job(suite_device, NULL, AIMED, "min: 5");
+    g_autoptr(Run) inner = run_job(suite_device, nullptr, AIMED, "min: 5");
     assert_absorbed(inner, 1, 0, -3, 1);
-    g_autoptr(Run) outer = run_job(suite_device, NULL, AIMED, "min: 1, max: 7.8");
+    g_autoptr(Run) outer = run_job(suite_device, nullptr, AIMED, "min: 1, max: 7.8");
     assert_absorbed(outer, 12.2, 0, 8.2, 1);
 }
 
-static void a_particle_on_a_wall_is_inside(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_particle_on_a_wall_is_inside(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", time: {step: 0.5, steps: 2}, walls: {x: {min: 0, max: 1, kind: absorb}},"
                                  " particles: [{species: p, count: 1, velocity: [0, 1, 0]},"
                                  " {species: p, count: 1, velocity: [1, 0, 0]}]}");
@@ -47,18 +48,18 @@ static void a_particle_on_a_wall_is_inside(void **state G_GNUC_UNUSED) {
     assert_int_equal(run->final->len, 2);
 }
 
-static void a_start_outside_is_refused(void **state G_GNUC_UNUSED) {
+static void a_start_outside_is_refused(void **) {
 #define TAIL                                                                                                           \
     "{" FREE ", time: {step: 1, steps: 2}, walls: {x: {max: 2, kind: absorb}},"                                        \
     " %s: [{species: p, %s: 1}, {species: p, %s: 1000, shape: gaussian, size: 1}]}"
-    g_autoptr(Run) particles = run_job(suite_device, NULL, TAIL, "particles", "count", "count");
+    g_autoptr(Run) particles = run_job(suite_device, nullptr, TAIL, "particles", "count", "count");
     assert_failed(particles, "particles.1: a particle starts outside");
-    g_autoptr(Run) sources = run_job(suite_device, NULL, TAIL, "sources", "per_time", "per_time");
+    g_autoptr(Run) sources = run_job(suite_device, nullptr, TAIL, "sources", "per_time", "per_time");
     assert_failed(sources, "sources.1: a particle starts outside");
 }
 
-static void a_ball_bounces_on_time(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_ball_bounces_on_time(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", time: {step: 8.2, steps: 5}, field: {electric: [0, 0, -1]},"
                                  " walls: {z: {min: 0, kind: reflect}},"
                                  " particles: [{species: p, count: 1, center: [0, 0, 2]}, {species: p, count: 1}]}");
@@ -68,12 +69,12 @@ static void a_ball_bounces_on_time(void **state G_GNUC_UNUSED) {
     assert_true(run_particle(run, 1)->position[2] >= 0); // one that lies on the floor does not stall the job
 }
 
-static void reflecting_walls_keep_all_and_their_energy(void **state G_GNUC_UNUSED) {
+static void reflecting_walls_keep_all_and_their_energy(void **) {
     const char *walls[] = {"x: {min: -1, max: 1, kind: reflect}, y: {min: -1, max: 1, kind: reflect},"
                            " z: {min: -1, max: 1, kind: reflect}",
                            "radius: {max: 1, kind: reflect}"};
     for (size_t i = 0; i < G_N_ELEMENTS(walls); i++) {
-        g_autoptr(Run) run = run_job(suite_device, NULL,
+        g_autoptr(Run) run = run_job(suite_device, nullptr,
                                      "{" FREE ", time: {step: 0.9, steps: 20}, field: {magnetic: [0.1, 0, 0.2]},"
                                      " walls: {%s}, particles: [{species: p, count: 1500, shape: cube, size: 1,"
                                      " velocity: [3, 2, 1]}]}",
@@ -88,15 +89,15 @@ static void reflecting_walls_keep_all_and_their_energy(void **state G_GNUC_UNUSE
     }
 }
 
-static void a_step_that_spans_many_bounces_fails(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_step_that_spans_many_bounces_fails(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", time: {step: 1000, steps: 1}, walls: {x: {min: 0, max: 1, kind: reflect}},"
                                  " particles: [{species: p, count: 1, velocity: [1, 0, 0]}]}");
     assert_failed(run, "too coarse for the walls");
 }
 
-static void newborns_are_mirrored_inside(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void newborns_are_mirrored_inside(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{" FREE ", time: {step: 1, steps: 10}, walls: {y: {min: 0, kind: absorb}},"
                                  " particles: [{species: p, count: 1}],"
                                  " rules: [{species: p, create: [p], per_step: 1, spread: 1}]}");
@@ -106,9 +107,9 @@ static void newborns_are_mirrored_inside(void **state G_GNUC_UNUSED) {
         assert_true(run_particle(run, i)->position[1] >= 0);
 }
 
-static void all_that_cross_at_once_are_recorded_in_order(void **state G_GNUC_UNUSED) {
+static void all_that_cross_at_once_are_recorded_in_order(void **) {
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{" FREE ", time: {step: 5, steps: 9}, walls: {x: {max: 1, kind: absorb}},"
                 " particles: [{species: p, count: 20001, shape: cube, size: 1, velocity: [1, 0, 0]}]}");
     assert_done(run);
@@ -120,9 +121,9 @@ static void all_that_cross_at_once_are_recorded_in_order(void **state G_GNUC_UNU
 }
 
 // Newborns have greater ids than all that were there before their step.
-static void newborns_that_cross_are_recorded_in_order_too(void **state G_GNUC_UNUSED) {
+static void newborns_that_cross_are_recorded_in_order_too(void **) {
     g_autoptr(Run) run =
-        run_job(suite_device, NULL,
+        run_job(suite_device, nullptr,
                 "{" FREE ", time: {step: 1, steps: 4}, walls: {x: {max: 2, kind: absorb}},"
                 " rules: [{species: p, create: [p], per_time: 0.8, born: comoving}],"
                 " particles: [{species: p, count: 30001, shape: cube, size: 2, velocity: [1, 0, 0]}]}");

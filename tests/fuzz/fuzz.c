@@ -29,8 +29,8 @@ void fuzz_edit(FuzzInput *input, GByteArray *bytes, size_t count) {
 
 static char *scratch;
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
+static int remove_entry(const char *path, [[maybe_unused]] const struct stat *status, [[maybe_unused]] int type,
+                        struct FTW *) {
     return remove(path);
 }
 
@@ -39,6 +39,6 @@ static void remove_scratch(void) {
 }
 
 void fuzz_enter_scratch_folder(void) {
-    scratch = g_dir_make_tmp("nbodyd-fuzz-XXXXXX", NULL);
+    scratch = g_dir_make_tmp("nbodyd-fuzz-XXXXXX", nullptr);
     g_assert_true(scratch && chdir(scratch) == 0 && atexit(remove_scratch) == 0);
 }

@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-enum { MEMORY_LIMIT = 64 << 20 };
+constexpr int MEMORY_LIMIT = 64 << 20;
 
 #define NATURAL "seed: 1\nunits: natural\ntime: {step: 0.1, steps: 9}\nspecies: {a: {mass: 1, charge: 1}}\n"
 static const char *const texts[] = {
@@ -44,23 +44,23 @@ static bool keep_record(void *spool, const Nbody__Record *record) {
 static void write_file(uint64_t id, JobFile file, const void *bytes, size_t size) {
     Path path = path_of_job(id, file);
     unlink(path.text);
-    g_assert_true(g_file_set_contents_full(path.text, bytes, size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
+    g_assert_true(g_file_set_contents_full(path.text, bytes, size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, nullptr));
 }
 
 static void set_up(void) {
     fuzz_enter_scratch_folder();
     mkdir(FOLDER_JOBS, 0700);
-    device = device_open(BACKEND_CPU, 0, 1, UINT64_MAX, NULL);
+    device = device_open(BACKEND_CPU, 0, 1, UINT64_MAX, nullptr);
     for (size_t id = 0; id < G_N_ELEMENTS(texts); id++) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         Nbody__Job *job = job_from_yaml(texts[id], &error);
         g_assert_no_error(error);
-        Engine *engine = engine_create(device, job, NULL, 0, NULL);
+        Engine *engine = engine_create(device, job, nullptr, 0, nullptr);
         SpoolWriter spool;
-        spool_writer_open(&spool, id, 0, NULL);
-        g_assert_cmpint(engine_advance(engine, 100, 3, &(EngineHost){keep_record, NULL, &spool}, NULL), ==,
+        spool_writer_open(&spool, id, 0, nullptr);
+        g_assert_cmpint(engine_advance(engine, 100, 3, &(EngineHost){keep_record, nullptr, &spool}, nullptr), ==,
                         ENGINE_RUNNING);
-        samples[id] = (Sample){job, checkpoint_pack(id, engine, spool_length(&spool), NULL),
+        samples[id] = (Sample){job, checkpoint_pack(id, engine, spool_length(&spool), nullptr),
                                g_bytes_new(spool.buffer->data, spool.buffer->len)};
         write_file(id, FILE_SPOOL, spool.buffer->data, spool.buffer->len);
         spool_writer_close(&spool);
@@ -70,7 +70,7 @@ static void set_up(void) {
 
 static GByteArray *frames_of(GBytes *spool) {
     GByteArray *frames = g_byte_array_new();
-    spool_read(&(SpoolReader){0}, 0, spool, g_bytes_get_size(spool), frames);
+    spool_read(&(SpoolReader){}, 0, spool, g_bytes_get_size(spool), frames);
     return frames;
 }
 
@@ -81,15 +81,15 @@ static void check_spool(GBytes *spool, GBytes *good) {
 }
 
 static void carry_on(const Sample *sample, Checkpoint *checkpoint) {
-    g_autoptr(GError) error = NULL;
-    Engine *engine = engine_load(device, sample->job, NULL, MEMORY_LIMIT, checkpoint_read, checkpoint, &error);
+    g_autoptr(GError) error = nullptr;
+    Engine *engine = engine_load(device, sample->job, nullptr, MEMORY_LIMIT, checkpoint_read, checkpoint, &error);
     g_assert_true(!engine == !!error);
     if (!engine)
         return;
     SpoolWriter spool = {.fd = -1, .buffer = g_byte_array_new()};
-    EngineHost host = {keep_record, NULL, &spool};
-    EngineStatus status = engine_advance(engine, 100, 2, &host, NULL);
-    engine_finish(engine, status == ENGINE_FAILED, &host, NULL);
+    EngineHost host = {keep_record, nullptr, &spool};
+    EngineStatus status = engine_advance(engine, 100, 2, &host, nullptr);
+    engine_finish(engine, status == ENGINE_FAILED, &host, nullptr);
     engine_progress(engine);
     spool_writer_close(&spool);
     engine_free(engine);
@@ -113,10 +113,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         check_spool(edited, good);
         return 0;
     }
-    write_file(id, FILE_CHECKPOINT, g_bytes_get_data(edited, NULL), g_bytes_get_size(edited));
+    write_file(id, FILE_CHECKPOINT, g_bytes_get_data(edited, nullptr), g_bytes_get_size(edited));
     Checkpoint checkpoint;
     bool damaged = false;
-    checkpoint_open(&checkpoint, id, &damaged, NULL);
+    checkpoint_open(&checkpoint, id, &damaged, nullptr);
     if (mode == 1)
         g_assert_true(damaged == !checkpoint.bytes && damaged != g_bytes_equal(edited, good));
     if (checkpoint.bytes)

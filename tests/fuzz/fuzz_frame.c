@@ -19,7 +19,7 @@ static const char *const texts[] = {
 static GByteArray *packed_job(size_t index) {
     static GBytes *packed[G_N_ELEMENTS(texts)];
     if (!packed[index]) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         Nbody__Job *job = job_from_yaml(texts[index], &error);
         g_assert_no_error(error);
         packed[index] = bytes_from_message(&job->base);
@@ -29,19 +29,19 @@ static GByteArray *packed_job(size_t index) {
 }
 
 static void check_bytes(const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size) {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     ProtobufCMessage *message = frame_unpack(type, bytes, size, &error);
     g_assert_true(!message == !!error);
     if (!message)
         return;
-    Nbody__Job *job = type == &nbody__job__descriptor ? (Nbody__Job *)message : NULL;
-    if (job && job_resolve(job, NULL, NULL))
-        g_assert_true(job_resolve(job, NULL, NULL)); // as the worker does with what the daemon took
+    Nbody__Job *job = type == &nbody__job__descriptor ? (Nbody__Job *)message : nullptr;
+    if (job && job_resolve(job, nullptr, nullptr))
+        g_assert_true(job_resolve(job, nullptr, nullptr)); // as the worker does with what the daemon took
     g_assert_true(protobuf_c_message_check(message));
     g_autoptr(GByteArray) frame = g_byte_array_new();
     frame_append(frame, message);
     size_t length;
-    g_assert_true(frame_read_header(frame->data, &length, NULL) && length == frame->len - FRAME_HEADER_BYTES);
+    g_assert_true(frame_read_header(frame->data, &length, nullptr) && length == frame->len - FRAME_HEADER_BYTES);
     ProtobufCMessage *again = frame_unpack(type, frame->data + FRAME_HEADER_BYTES, length, &error);
     g_assert_no_error(error);
     frame_free(again);

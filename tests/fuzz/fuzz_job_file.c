@@ -17,9 +17,9 @@ const char *__lsan_default_suppressions(void) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(GString) text = g_string_new_len((const char *)data, (gssize)size);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(JobDraft) draft = job_draft_parse(text->str, strlen(text->str), "job", &error);
-    bool is_valid = draft != NULL;
+    bool is_valid = draft != nullptr;
     for (size_t at = strlen(text->str) + 1; is_valid && at < size; at += strlen(text->str + at) + 1)
         is_valid = job_draft_set(draft, text->str + at, &error);
     is_valid = is_valid && job_draft_resolve(draft, &error);

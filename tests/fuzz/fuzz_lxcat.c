@@ -41,8 +41,8 @@ static void fly_through(const char *text, double density) {
         fuzz_enter_scratch_folder();
         device = harness_open("cpu", 1);
     }
-    g_assert_true(g_file_set_contents_full("gas", text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
-    g_autoptr(Run) run = run_job(device, NULL,
+    g_assert_true(g_file_set_contents_full("gas", text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, nullptr));
+    g_autoptr(Run) run = run_job(device, nullptr,
                                  "{seed: 1, time: {step: 0.1 ps, steps: 2}, interaction: {law: none},"
                                  " gas: {density: %g, temperature: 300, components: [{name: X, file: gas}]},"
                                  " field: {electric: [0, 0, 1e7]}, population: {limit: 1000},"
@@ -61,13 +61,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         g_byte_array_append(text, (const uint8_t *)good, sizeof good - 1);
         fuzz_edit(&input, text, 1 + form / 32);
     }
-    g_autoptr(GError) error = NULL;
-    Nbody__GasComponent *component = parse((const char *)text->data, text->len, form & 4 ? "One" : NULL, &error);
-    g_assert_true(component ? !error : error && g_utf8_validate(error->message, -1, NULL));
+    g_autoptr(GError) error = nullptr;
+    Nbody__GasComponent *component = parse((const char *)text->data, text->len, form & 4 ? "One" : nullptr, &error);
+    g_assert_true(component ? !error : error && g_utf8_validate(error->message, -1, nullptr));
     if (!component)
         return 0;
     g_autofree char *stored = lxcat_format(component);
-    Nbody__GasComponent *again = parse(stored, strlen(stored), NULL, &error);
+    Nbody__GasComponent *again = parse(stored, strlen(stored), nullptr, &error);
     g_assert_no_error(error);
     g_autofree char *stored_again = lxcat_format(again);
     g_assert_cmpstr(stored, ==, stored_again);

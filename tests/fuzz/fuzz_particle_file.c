@@ -13,16 +13,16 @@ static const char *const jobs[] = {
 };
 
 static void save(const char *path, const char *text, size_t size) {
-    g_assert_true(g_file_set_contents_full(path, text, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
+    g_assert_true(g_file_set_contents_full(path, text, (gssize)size, G_FILE_SET_CONTENTS_CONSISTENT, 0600, nullptr));
 }
 
-// The rows, or NULL if the file is refused.
+// The rows, or null if the file is refused.
 static GBytes *load(const GString *text) {
     save("p.csv", text->str, text->len);
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) loaded = job_file_load("job.yaml", NULL, NULL, &error);
-    g_assert_true((loaded == NULL) == g_error_matches(error, NBODY_ERROR, NBODY_ERROR_INPUT));
-    return loaded ? g_bytes_ref(((LoadedJob *)loaded->pdata[0])->rows) : NULL;
+    g_autoptr(GError) error = nullptr;
+    g_autoptr(GPtrArray) loaded = job_file_load("job.yaml", nullptr, nullptr, &error);
+    g_assert_true((loaded == nullptr) == g_error_matches(error, NBODY_ERROR, NBODY_ERROR_INPUT));
+    return loaded ? g_bytes_ref(((LoadedJob *)loaded->pdata[0])->rows) : nullptr;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -12,7 +12,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { CLIENTS = 3, MOST_LINES = 24, PATIENCE_SECONDS = 60 };
+constexpr int CLIENTS = 3;
+constexpr int MOST_LINES = 24;
+constexpr int PATIENCE_SECONDS = 60;
 
 static Service service;
 static Nbody__Job *jobs[3]; // the last has a particle file
@@ -29,14 +31,14 @@ static void set_up(void) {
                             "{series_every: 99}\n"
                             "interaction: {law: gravity, softening: 0.1}\nparticles: [{species: a, count: 2, %s}]",
                             i == 1 ? "1e9" : "1", i == 2 ? "file: a.csv" : "shape: ball, size: 1");
-        g_assert_nonnull(jobs[i] = job_from_yaml(text, NULL));
+        g_assert_nonnull(jobs[i] = job_from_yaml(text, nullptr));
     }
     fuzz_enter_scratch_folder();
     (void)signal(SIGPIPE, SIG_IGN);
     log_limit(LOG_WARNING);
     config_init(&service.config, false);
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
-        g_assert_true(config_set(&service.config, settings[i][0], settings[i][1], settings[i][2], NULL));
+        g_assert_true(config_set(&service.config, settings[i][0], settings[i][1], settings[i][2], nullptr));
     g_assert_true(service_start(&service));
     while (!service.serving && !service.stopping)
         uv_run(&service.loop, UV_RUN_ONCE);
@@ -88,7 +90,7 @@ static GByteArray *pack_request(uint8_t kind, uint64_t id, uint8_t bits) {
     control.action = bits % 4;
     control.ids = (uint64_t[]){id, 1 + (bits >> 6)};
     control.n_ids = bits & 4 ? 2 : 1;
-    control.job = (bits & 24) == 24 ? jobs[bits >> 7] : NULL;
+    control.job = (bits & 24) == 24 ? jobs[bits >> 7] : nullptr;
     Nbody__List list = NBODY__LIST__INIT;
     SET_FIELD(&list, which, bits % 3);
     SET_FIELD(&list, limit, bits >> 4);
@@ -120,8 +122,7 @@ static int connect_client(void) {
     return fd;
 }
 
-static void note_done(void *done, const char *failure) {
-    (void)failure;
+static void note_done(void *done, const char *) {
     *(bool *)done = true;
 }
 
@@ -129,7 +130,7 @@ static void note_done(void *done, const char *failure) {
 static void run_a_while(void) {
     bool done = false;
     uv_run(&service.loop, UV_RUN_NOWAIT);
-    store_post(service.store, STORE_TRY, NULL, note_done, &done);
+    store_post(service.store, STORE_TRY, nullptr, note_done, &done);
     while (!done)
         uv_run(&service.loop, UV_RUN_ONCE);
 }
@@ -148,7 +149,7 @@ static void end_jobs(void *count, Entry **entries, const char *failure) {
 }
 
 static bool is_empty(const char *path) {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, nullptr);
     return !g_dir_read_name(folder);
 }
 

@@ -1,14 +1,15 @@
 // Stands in for libFuzzer: gives a target the files that are named, and then seeded random inputs.
 #include "tests/fuzz/fuzz.h"
 
-enum { RANDOM_INPUTS = 150, MOST_BYTES = 96 };
+constexpr int RANDOM_INPUTS = 150;
+constexpr int MOST_BYTES = 96;
 
 int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
-        g_autofree char *contents = NULL;
+        g_autofree char *contents = nullptr;
         size_t size;
         g_print("%s\n", argv[i]);
-        g_assert_true(g_file_get_contents(argv[i], &contents, &size, NULL));
+        g_assert_true(g_file_get_contents(argv[i], &contents, &size, nullptr));
         LLVMFuzzerTestOneInput((const uint8_t *)contents, size);
     }
     g_autoptr(GRand) random = g_rand_new_with_seed(1);

@@ -4,7 +4,7 @@ target_link_libraries(nbody_gases PUBLIC nbody_fuzzing)
 
 file(GLOB sources CONFIGURE_DEPENDS test_*.c)
 foreach(source ${sources})
-  get_filename_component(name ${source} NAME_WE)
+  cmake_path(GET source STEM name)
   string(REPLACE test_ gas_ name ${name})
   nbody_test_program(${name} ${source} nbody_gases nbody_suite)
   nbody_test(${name}_cpu ${name} cpu)

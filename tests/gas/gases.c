@@ -3,7 +3,6 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 // A cross section of `scale` (e - threshold)^power in 1e-20 m2, up to `last` eV.
 typedef struct {
@@ -80,10 +79,10 @@ static void append_block(GString *text, const Law *law, double parameter) {
 }
 
 void gases_enter_folder(void) {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(nullptr);
     for (size_t i = 0; i < G_N_ELEMENTS(laws); i++)
         for (int level = 0; level <= laws[i].more_levels; level++)
             append_block(text, &laws[i], laws[i].parameter * pow(1.05, level));
     fuzz_enter_scratch_folder();
-    g_assert_true(g_file_set_contents("gases", text->str, -1, NULL));
+    g_assert_true(g_file_set_contents("gases", text->str, -1, nullptr));
 }

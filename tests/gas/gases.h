@@ -9,4 +9,4 @@ void gases_enter_folder(void);
     "{density: 1e25, temperature: " #kelvin ", components: [{name: " #name ", file: gases}]" more "}"
 
 // Collisions a second at that density, for a cross section of 1e-20 m2 over the root of the energy in eV.
-#define UNIT_RATE 5.930969e10
+constexpr double UNIT_RATE = 5.930969e10;

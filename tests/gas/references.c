@@ -9,8 +9,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#define DENSITY 2.5e25
-#define N2_DENSITY (1e5 / (1.380649e-23 * 300))
+constexpr double DENSITY = 2.5e25;
+constexpr double N2_DENSITY = 1e5 / (1.380649e-23 * 300);
 #define COLD(name) "density: 2.5e25, temperature: 0, components: [{name: " #name ", file: gases}]"
 
 typedef struct {
@@ -69,16 +69,16 @@ static json_t *run_benchmark(const Benchmark *benchmark, char *nbody, char *back
         " population: {limit: %.0f, at_limit: resample}, output: {final: false, swarm_after: %g ps}}",
         benchmark->step, benchmark->end, benchmark->gas, -1e-21 * benchmark->townsends * benchmark->density,
         -1e-27 * benchmark->huxleys * benchmark->density, electrons, 1.5 * electrons, benchmark->after);
-    g_assert_true(g_file_set_contents("swarm.yaml", job, -1, NULL));
-    g_autofree char *folder = g_strdup_printf("results-%td", benchmark - benchmarks), *messages = NULL;
-    char *command[] = {nbody, "run", "swarm.yaml", "-o", folder, "--local", "--backend", backend, NULL};
+    g_assert_true(g_file_set_contents("swarm.yaml", job, -1, nullptr));
+    g_autofree char *folder = g_strdup_printf("results-%td", benchmark - benchmarks), *messages = nullptr;
+    char *command[] = {nbody, "run", "swarm.yaml", "-o", folder, "--local", "--backend", backend, nullptr};
     int status;
-    g_assert_true(
-        g_spawn_sync(NULL, command, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &messages, &status, NULL));
+    g_assert_true(g_spawn_sync(nullptr, command, nullptr, G_SPAWN_STDOUT_TO_DEV_NULL, nullptr, nullptr, nullptr,
+                               &messages, &status, nullptr));
     if (status != 0)
         g_error("%s: %s", benchmark->label, messages);
-    g_autofree char *path = g_build_filename(folder, "summary.json", NULL);
-    return json_load_file(path, 0, NULL);
+    g_autofree char *path = g_build_filename(folder, "summary.json", nullptr);
+    return json_load_file(path, 0, nullptr);
 }
 
 static double number_in(json_t *summary, const Quantity *quantity, const char *part) {
@@ -107,17 +107,17 @@ static int compare(const Benchmark *benchmark, json_t *summary) {
 }
 
 int main(int argc, char **argv) {
-    double scale = argc > 3 ? g_ascii_strtod(argv[3], NULL) : 1;
-    g_autofree char *nitrogen = NULL;
-    if (argc < 3 || !(scale > 0) || (argc > 4 && !g_file_get_contents(argv[4], &nitrogen, NULL, NULL))) {
+    double scale = argc > 3 ? g_ascii_strtod(argv[3], nullptr) : 1;
+    g_autofree char *nitrogen = nullptr;
+    if (argc < 3 || !(scale > 0) || (argc > 4 && !g_file_get_contents(argv[4], &nitrogen, nullptr, nullptr))) {
         g_printerr("usage: gas_references NBODY cpu|cuda [SCALE [N2_FILE]]\n");
         return 2;
     }
-    if (g_str_equal(argv[2], "cuda") && device_count_gpus(NULL) == 0)
+    if (g_str_equal(argv[2], "cuda") && device_count_gpus(nullptr) == 0)
         return 77;
-    g_autofree char *nbody = g_canonicalize_filename(argv[1], NULL);
+    g_autofree char *nbody = g_canonicalize_filename(argv[1], nullptr);
     gases_enter_folder();
-    g_assert_true(!nitrogen || g_file_set_contents("n2", nitrogen, -1, NULL));
+    g_assert_true(!nitrogen || g_file_set_contents("n2", nitrogen, -1, nullptr));
     int misses = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(benchmarks) - !nitrogen; i++) {
         if (argc == 3 && !benchmarks[i].is_quick)

@@ -5,7 +5,7 @@
 #include "tests/engine/suite.h"
 #include "tests/gas/gases.h"
 
-#define CHARGE_TO_MASS (ELEMENTARY_CHARGE / ELECTRON_MASS)
+constexpr double CHARGE_TO_MASS = ELEMENTARY_CHARGE / ELECTRON_MASS;
 #define IONS "species: {ion: {}, anion: {}}"
 
 static double energy_ev(const Particle *particle) {
@@ -19,7 +19,7 @@ static bool is_electron(const Particle *particle) {
 
 // Electrons of one energy in no field, for one step that is long enough for all that they can do.
 static Run *run_beam(const char *gas, int electrons, double ev) {
-    Run *run = run_job(suite_device, NULL,
+    Run *run = run_job(suite_device, nullptr,
                        "{seed: 1, time: {step: 0.1 ns, steps: 1}, interaction: {law: none}, gas: %s, " IONS ","
                        " particles: [{species: electron, count: %d, velocity: [%.17g, 0, 0]}]}",
                        gas, electrons, sqrt(2 * ev * CHARGE_TO_MASS));
@@ -27,13 +27,13 @@ static Run *run_beam(const char *gas, int electrons, double ev) {
     return run;
 }
 
-static void flights_are_exact(void **state G_GNUC_UNUSED) {
+static void flights_are_exact(void **) {
     const double time = 1e-9, field = 1e4, speed = 1e6, tesla = 0.1;
     const char *job = "{seed: 1, time: {step: 0.25 ns, end: 1 ns}, interaction: {law: none}, gas: %s,"
                       " field: {electric: [0, 0, -1e4], magnetic: [0, 0, %g]},"
                       " particles: [{species: electron, velocity: [1e6, 0, 0]}]}";
-    g_autoptr(Run) falls = run_job(suite_device, NULL, job, MODEL_GAS(Void, 0, ""), 0.0);
-    g_autoptr(Run) turns = run_job(suite_device, NULL, job, MODEL_GAS(Void, 0, ""), tesla);
+    g_autoptr(Run) falls = run_job(suite_device, nullptr, job, MODEL_GAS(Void, 0, ""), 0.0);
+    g_autoptr(Run) turns = run_job(suite_device, nullptr, job, MODEL_GAS(Void, 0, ""), tesla);
     double drop = CHARGE_TO_MASS * field * time * time / 2, rate = CHARGE_TO_MASS * tesla, radius = speed / rate;
     assert_near(run_particle(falls, 0)->position[0] / (speed * time), 1, 1e-6);
     assert_near(run_particle(falls, 0)->position[2] / drop, 1, 1e-6);
@@ -54,19 +54,19 @@ static double flight_peak(const Gas *gas, const Electron *electron, Float3 molec
     return peak * gas->bands[plan.row].half_life / M_LN2;
 }
 
-static void trials_keep_close_above_a_rate_that_peaks_at_rest(void **state G_GNUC_UNUSED) {
+static void trials_keep_close_above_a_rate_that_peaks_at_rest(void **) {
     for (int tesla = 0; tesla <= 5; tesla += 5) {
-        g_autoptr(Run) run = run_job(suite_device, NULL,
+        g_autoptr(Run) run = run_job(suite_device, nullptr,
                                      "{time: {step: 1 ps, steps: 0}, interaction: {law: none}, gas: %s,"
                                      " field: {electric: [0, 0, -5e6], magnetic: [%d, 0, 0]},"
                                      " particles: [{species: electron}]}",
                                      MODEL_GAS(Polar, 293, ""), tesla);
         g_autofree Model *model = g_new(Model, 1);
         g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-        model_init(model, run->job, NULL);
+        model_init(model, run->job, nullptr);
         GasTables tables = gas_tables_build(model, run->job, notes);
         gas_tables_bind(&tables, tables.block, &model->gas);
-        enum { FLIGHTS = 100000 };
+        constexpr int FLIGHTS = 100000;
         double sum = 0;
         Random random = random_stream(1, 0, 0, 0);
         for (int i = 0; i < FLIGHTS; i++) {
@@ -90,8 +90,8 @@ static void trials_keep_close_above_a_rate_that_peaks_at_rest(void **state G_GNU
 }
 
 // 440 eV makes two of 200, four of 80 and eight of 20.
-static void newborns_ionise_within_their_first_step(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 300 };
+static void newborns_ionise_within_their_first_step(void **) {
+    constexpr int COUNT = 300;
     g_autoptr(Run) run = run_beam(MODEL_GAS(Brittle, 0, ""), COUNT, 440);
     assert_int_equal(run->final->len, COUNT * (8 + 7));
     assert_near(engine_progress(run->engine)->ions, COUNT * 7, 0);
@@ -110,8 +110,8 @@ static void newborns_ionise_within_their_first_step(void **state G_GNUC_UNUSED) 
     assert_int_equal(grandchildren, COUNT * 2 * 4);
 }
 
-static void opal_sharing_favours_a_slow_secondary(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 20000 };
+static void opal_sharing_favours_a_slow_secondary(void **) {
+    constexpr int COUNT = 20000;
     g_autoptr(Run) run = run_beam("{density: 1e25, temperature: 0, sharing: opal,"
                                   " components: [{name: Brittle, file: gases, opal_energy: 5 eV}]}",
                                   COUNT, 78);
@@ -129,8 +129,8 @@ static void opal_sharing_favours_a_slow_secondary(void **state G_GNUC_UNUSED) {
 }
 
 // The level lies 5 eV above the partner's ionisation energy.
-static void penning_transfer_frees_an_electron(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 20000 };
+static void penning_transfer_frees_an_electron(void **) {
+    constexpr int COUNT = 20000;
     g_autoptr(Run) run = run_beam("{density: 1e25, temperature: 0, components: [{name: Metastable, file: gases,"
                                   " fraction: 1}, {name: Brittle, file: gases, fraction: 1e-12}],"
                                   " penning: {from: Metastable, to: Brittle, probability: 0.3}}",
@@ -141,7 +141,7 @@ static void penning_transfer_frees_an_electron(void **state G_GNUC_UNUSED) {
         assert_near(energy_ev(run_particle(run, i)), i < COUNT ? 15 : is_electron(run_particle(run, i)) ? 5 : 0, 1e-3);
 }
 
-static void an_electron_never_loses_more_than_it_has(void **state G_GNUC_UNUSED) {
+static void an_electron_never_loses_more_than_it_has(void **) {
     const double energies[] = {44.99, 45.01};
     for (size_t i = 0; i < G_N_ELEMENTS(energies); i++) {
         g_autoptr(Run) run = run_beam(MODEL_GAS(Metastable, 0, ""), 100, energies[i]);
@@ -150,8 +150,8 @@ static void an_electron_never_loses_more_than_it_has(void **state G_GNUC_UNUSED)
     }
 }
 
-static void attachment_leaves_anions(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 20000 };
+static void attachment_leaves_anions(void **) {
+    constexpr int COUNT = 20000;
     const struct {
         const char *gas;
         double rate;
@@ -167,10 +167,10 @@ static void attachment_leaves_anions(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void ions_are_particles_only_where_they_matter(void **state G_GNUC_UNUSED) {
+static void ions_are_particles_only_where_they_matter(void **) {
     const char *laws[] = {"none", "coulomb, softening: 1 um"};
     for (size_t i = 0; i < G_N_ELEMENTS(laws); i++) {
-        g_autoptr(Run) run = run_job(suite_device, NULL,
+        g_autoptr(Run) run = run_job(suite_device, nullptr,
                                      "{seed: 1, time: {step: 5 ps, steps: 40}, interaction: {law: %s},"
                                      " gas: {density: 2.5e25, temperature: 0, components: [Ar]},"
                                      " field: {electric: [0, 0, -5e6]}, particles: [{species: electron, count: 10}]}",
@@ -186,8 +186,8 @@ static void ions_are_particles_only_where_they_matter(void **state G_GNUC_UNUSED
 }
 
 // With no recoil, an electron's energy says how far it has come, whatever it met on the way.
-static void walls_absorb_and_reflect_within_a_flight(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void walls_absorb_and_reflect_within_a_flight(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 1, time: {step: 50 ps, end: 1 us}, interaction: {law: none}, gas: %s,"
                                  " field: {electric: [0, 0, -1e6]}, output: {absorbed: true},"
                                  " walls: {z: {max: 100 um, kind: absorb}, x: {min: 0, max: 2 um, kind: reflect}},"
@@ -203,8 +203,8 @@ static void walls_absorb_and_reflect_within_a_flight(void **state G_GNUC_UNUSED)
     }
 }
 
-static void sources_feed_a_gas(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void sources_feed_a_gas(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 1, time: {step: 0.5 ns, end: 3 ns}, interaction: {law: none}, gas: %s, " IONS
                                  ", sources: [{species: electron, per_time: 1e13, velocity: [1e6, 0, 0]}]}",
                                  MODEL_GAS(Sticky, 300, ""));
@@ -213,19 +213,19 @@ static void sources_feed_a_gas(void **state G_GNUC_UNUSED) {
     assert_near(run_series(run, -1, "electron") / (1e13 / (0.05 * UNIT_RATE)), 1, 0.05);
 }
 
-static void past_its_table_a_rate_keeps_its_value(void **state G_GNUC_UNUSED) {
+static void past_its_table_a_rate_keeps_its_value(void **) {
     const char *job = "{seed: 1, time: {step: 10 ps, steps: 3}, interaction: {law: none}, gas: %s, particles:"
                       " [{species: electron, count: 10000, velocity: [1e5, 0, 0]},"
                       " {species: electron, count: %d, velocity: [5e6, 0, 0]}]}";
-    g_autoptr(Run) few = run_job(suite_device, NULL, job, MODEL_GAS(Short, 0, ""), 50);
+    g_autoptr(Run) few = run_job(suite_device, nullptr, job, MODEL_GAS(Short, 0, ""), 50);
     assert_done(few);
     assert_near(engine_progress(few->engine)->beyond_tables, 50.0 / 10050, 6e-4);
-    g_autoptr(Run) many = run_job(suite_device, NULL, job, MODEL_GAS(Short, 0, ""), 500);
+    g_autoptr(Run) many = run_job(suite_device, nullptr, job, MODEL_GAS(Short, 0, ""), 500);
     assert_failed(many, "past the end of their cross section's table");
 }
 
-static void a_step_that_cannot_hold_its_births_fails(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_step_that_cannot_hold_its_births_fails(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 1, time: {step: 1 ns, steps: 1}, interaction: {law: none}, gas: %s,"
                                  " field: {electric: [0, 0, -1e8]}, particles: [{species: electron}]}",
                                  MODEL_GAS(Brittle, 0, ""));
@@ -233,7 +233,7 @@ static void a_step_that_cannot_hold_its_births_fails(void **state G_GNUC_UNUSED)
     assert_int_equal(run->final->len, 1);
 }
 
-static void a_pair_too_heavy_for_the_softening_fails(void **state G_GNUC_UNUSED) {
+static void a_pair_too_heavy_for_the_softening_fails(void **) {
     const char *job = "{seed: 1, time: {step: 1 ps, steps: 300}, interaction: {law: coulomb, softening: 100 nm},"
                       " gas: {density: 2.5e25, temperature: 0, components: [Ar]}, field: {electric: [0, 0, -5e6]},"
                       " particles: [{file: one, species: electron, count: 1}]}";

@@ -16,7 +16,7 @@
 
 static Run *start(Device *device, const char *solver) {
     g_autofree char *yaml = g_strdup_printf(BUSY, solver);
-    return run_create(device, yaml, NULL, 0);
+    return run_create(device, yaml, nullptr, 0);
 }
 
 static GBytes *summary_of(const Run *run) {
@@ -40,7 +40,7 @@ static Run *plain_run(const char *solver) {
     return run;
 }
 
-static void across_batch_sizes_and_thread_counts(void **state G_GNUC_UNUSED) {
+static void across_batch_sizes_and_thread_counts(void **) {
     g_autoptr(Run) plain = plain_run("direct");
     for (int threads = 1; threads <= 3; threads += 2) {
         Device *device = harness_open(suite_backend, threads);
@@ -52,13 +52,13 @@ static void across_batch_sizes_and_thread_counts(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void across_checkpoints(void **state G_GNUC_UNUSED) {
+static void across_checkpoints(void **) {
     const char *solvers[] = {"direct", "tree"};
     for (size_t i = 0; i < G_N_ELEMENTS(solvers); i++) {
         g_autoptr(Run) plain = plain_run(solvers[i]);
         g_autoptr(Run) run = start(suite_device, solvers[i]);
         while (run->status == ENGINE_RUNNING) {
-            run_reload(run, suite_device, NULL);
+            run_reload(run, suite_device, nullptr);
             run->status = engine_advance(run->engine, 1, 5, &run->host, &run->error);
         }
         run_complete(run, 1);
@@ -71,7 +71,7 @@ static uint32_t windows_fewest(void) {
 }
 
 static void assert_same_without_windows(const Run *run, const char *yaml) {
-    g_autoptr(Run) plain = run_create(suite_device, yaml, NULL, 0);
+    g_autoptr(Run) plain = run_create(suite_device, yaml, nullptr, 0);
     while (plain->status == ENGINE_RUNNING) {
         plain->engine->gas->has_long_steps = true;
         plain->status = engine_advance(plain->engine, 1, 1, &plain->host, &plain->error);
@@ -82,7 +82,7 @@ static void assert_same_without_windows(const Run *run, const char *yaml) {
 
 // Short steps of a large swarm go through windows and, if none is lost, leave the survivors for the next step to place.
 // This one grows to that size, outgrows its room, is resampled, and then loses particles to its plates.
-static void with_and_without_windows(void **state G_GNUC_UNUSED) {
+static void with_and_without_windows(void **) {
     uint32_t count = windows_fewest() * 3 / 4 + 1;
     g_autofree char *yaml = g_strdup_printf(
         "{seed: 1, time: {step: 0.5 ps, steps: 130}, interaction: {law: none},"
@@ -91,7 +91,7 @@ static void with_and_without_windows(void **state G_GNUC_UNUSED) {
         " walls: {z: {min: -30 um, max: 24 um, kind: conductor}}, output: {absorbed: true, swarm_after: 10 ps},"
         " population: {limit: %u, at_limit: resample}}",
         count, 5 * count);
-    g_autoptr(Run) run = run_job(suite_device, NULL, "%s", yaml);
+    g_autoptr(Run) run = run_job(suite_device, nullptr, "%s", yaml);
     assert_done(run);
     assert_true(engine_gas_suits_windows(run->engine) && run->absorbed->len > 0);
     assert_true(run_series(run, 50, "particles") > 2 * count && run_series(run, 50, "removed") == 0);
@@ -99,13 +99,13 @@ static void with_and_without_windows(void **state G_GNUC_UNUSED) {
 }
 
 // A job's first step goes through windows however long it is. This one outlasts its launch.
-static void when_a_long_step_starts_in_windows(void **state G_GNUC_UNUSED) {
+static void when_a_long_step_starts_in_windows(void **) {
     g_autofree char *yaml = g_strdup_printf(
         "{seed: 1, time: {step: %d ns, steps: 1}, interaction: {law: none},"
         " field: {electric: [0, 0, -5e4]}, particles: [{species: electron, count: %u}], gas: " MODEL_GAS(Maxwell, 300,
                                                                                                          "") "}",
         g_str_equal(suite_backend, "cuda") ? 250 : 10, windows_fewest());
-    g_autoptr(Run) run = run_job(suite_device, NULL, "%s", yaml);
+    g_autoptr(Run) run = run_job(suite_device, nullptr, "%s", yaml);
     assert_done(run);
     assert_same_without_windows(run, yaml);
 }
@@ -114,22 +114,22 @@ static bool count_down(void *context) {
     return --*(int *)context > 0;
 }
 
-static bool drop_record(void *context G_GNUC_UNUSED, const Nbody__Record *record G_GNUC_UNUSED) {
+static bool drop_record(void *, const Nbody__Record *) {
     return true;
 }
 
 // Each electron makes more trials in the step than one launch does.
-static void when_a_long_step_is_interrupted(void **state G_GNUC_UNUSED) {
+static void when_a_long_step_is_interrupted(void **) {
     const char *yaml = "{seed: 1, time: {step: 1.5 us, steps: 1}, interaction: {law: none}, field: {electric: [0, 0,"
                        " -5e4]}, particles: [{species: electron, count: 3}], gas: " MODEL_GAS(Maxwell, 300, "") "}";
-    g_autoptr(Run) plain = run_job(suite_device, NULL, "%s", yaml);
+    g_autoptr(Run) plain = run_job(suite_device, nullptr, "%s", yaml);
     assert_done(plain);
     assert_near((double)engine_progress(plain->engine)->collisions / (3 * 1.5e-6 * 10 * UNIT_RATE), 1, 0.003);
 
-    g_autoptr(Run) run = run_create(suite_device, yaml, NULL, 0);
+    g_autoptr(Run) run = run_create(suite_device, yaml, nullptr, 0);
     int heartbeats = 3;
     EngineHost host = {drop_record, count_down, &heartbeats};
-    assert_int_equal(engine_advance(run->engine, 100, UINT64_MAX, &host, NULL), ENGINE_INTERRUPTED);
+    assert_int_equal(engine_advance(run->engine, 100, UINT64_MAX, &host, nullptr), ENGINE_INTERRUPTED);
     assert_int_equal(engine_progress(run->engine)->steps, 0);
     run_complete(run, UINT64_MAX);
     assert_same(run, plain);

@@ -1,8 +1,8 @@
 // `at_limit: resample` bounds a population, keeps each species' weight and has no bias.
 #include "tests/engine/suite.h"
 
-static void a_swarm_grows_a_millionfold_in_bounded_memory(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_swarm_grows_a_millionfold_in_bounded_memory(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 1, time: {step: 10 ps, end: 1.2 ns}, interaction: {law: none},"
                                  " gas: {density: 2.5e25, temperature: 0, components: [Ar]}, species: {ion: {}},"
                                  " field: {electric: [0, 0, -5e6]}, particles: [{species: electron, count: 3000}],"
@@ -19,7 +19,8 @@ static void a_swarm_grows_a_millionfold_in_bounded_memory(void **state G_GNUC_UN
     assert_int_equal(3000 + progress->created - progress->removed, run->final->len);
 }
 
-enum { ROWS = 12, SEEDS = 400 };
+constexpr int ROWS = 12;
+constexpr int SEEDS = 400;
 
 // Particles of unequal weights all split once, which passes the limit.
 static Run *split_once(int seed, const char *law) {
@@ -36,8 +37,8 @@ static Run *split_once(int seed, const char *law) {
     return run;
 }
 
-static void each_particle_keeps_its_weight_on_average(void **state G_GNUC_UNUSED) {
-    double means[ROWS] = {0}, total = 2 * (ROWS + 506);
+static void each_particle_keeps_its_weight_on_average(void **) {
+    double means[ROWS] = {}, total = 2 * (ROWS + 506);
     for (int seed = 1; seed <= SEEDS; seed++) {
         g_autoptr(Run) run = split_once(seed, "none");
         assert_in_range(run->final->len, 1, 7);
@@ -50,7 +51,7 @@ static void each_particle_keeps_its_weight_on_average(void **state G_GNUC_UNUSED
         assert_near(means[i], 2 * (1 + i * i), 4 * total / 7 * sqrt(fmin(4.0 * (1 + i * i) * 7 / total, 1) / SEEDS));
 }
 
-static void forces_come_from_the_new_weights(void **state G_GNUC_UNUSED) {
+static void forces_come_from_the_new_weights(void **) {
     g_autoptr(Run) run = split_once(1, "coulomb, softening: 0.5, precision: double");
     for (size_t i = 0; i < run->final->len; i++) {
         double expected = 0;
@@ -62,8 +63,8 @@ static void forces_come_from_the_new_weights(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void a_rare_species_is_left_alone(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_rare_species_is_left_alone(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 1, units: natural, time: {step: 1, steps: 30}, interaction: {law: none},"
                                  " species: {rare: {mass: 1}, common: {mass: 1}},"
                                  " particles: [{species: rare, count: 5}, {species: common, count: 1}],"

@@ -3,11 +3,11 @@
 #include "tests/engine/suite.h"
 #include "tests/gas/gases.h"
 
-#define CHARGE_TO_MASS (ELEMENTARY_CHARGE / ELECTRON_MASS)
-#define FIELD 5e4 // V/m, along -z
+constexpr double CHARGE_TO_MASS = ELEMENTARY_CHARGE / ELECTRON_MASS;
+constexpr double FIELD = 5e4; // V/m, along -z
 
 static Run *run_swarm(const char *gas, const char *field, int electrons, double step) {
-    Run *run = run_job(suite_device, NULL,
+    Run *run = run_job(suite_device, nullptr,
                        "{seed: 1, time: {step: %g, end: 1.2 ns}, interaction: {law: none}, gas: %s, field: {%s},"
                        " particles: [{species: electron, count: %d}], output: {swarm_after: 0.6 ns}}",
                        step, gas, field, electrons);
@@ -28,10 +28,10 @@ static double friction(double rate, double mass_ratio) {
     return rate * UNIT_RATE / (1 + mass_ratio);
 }
 
-static void with_no_field_a_swarm_takes_the_temperature_of_the_gas(void **state G_GNUC_UNUSED) {
+static void with_no_field_a_swarm_takes_the_temperature_of_the_gas(void **) {
     const double speeds[] = {0, 1e6};
     for (size_t i = 0; i < G_N_ELEMENTS(speeds); i++) {
-        g_autoptr(Run) run = run_job(suite_device, NULL,
+        g_autoptr(Run) run = run_job(suite_device, nullptr,
                                      "{seed: 1, time: {step: 0.2 ns, end: 40 ns}, interaction: {law: none}, gas: %s,"
                                      " particles: [{species: electron, count: 6000, velocity: [%g, 0, 0]}],"
                                      " output: {swarm_after: 8 ns}}",
@@ -43,10 +43,10 @@ static void with_no_field_a_swarm_takes_the_temperature_of_the_gas(void **state 
 
 // A collision changes the energy by 3e-5, so any bias in rounding would show. It takes 2e10 of them. The gas is
 // cold, since the few collisions near the Ramsauer minimum would make a warm one slow to settle.
-static void so_does_one_in_argon(void **state G_GNUC_UNUSED) {
+static void so_does_one_in_argon(void **) {
     if (!g_str_equal(suite_backend, "cuda"))
         skip();
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 1, time: {step: 50 ns, end: 7 us}, interaction: {law: none},"
                                  " gas: {density: 2.5e25, temperature: 50, components: [Ar]},"
                                  " particles: [{species: electron, count: 50000}], output: {swarm_after: 4 us}}");
@@ -55,7 +55,7 @@ static void so_does_one_in_argon(void **state G_GNUC_UNUSED) {
 }
 
 // Wannier's energy, and Einstein's relation with the energy across the field.
-static void a_constant_rate_gives_wanniers_swarm(void **state G_GNUC_UNUSED) {
+static void a_constant_rate_gives_wanniers_swarm(void **) {
     const double ratio = 0.01, drift = CHARGE_TO_MASS * FIELD / friction(10, ratio);
     const double energy = thermal_ev(500) + (1 + 1 / ratio) * drift * drift / 2 / CHARGE_TO_MASS;
     const double diffusion = 2.0 / 3 * energy * CHARGE_TO_MASS / friction(10, ratio);
@@ -72,7 +72,7 @@ static void a_constant_rate_gives_wanniers_swarm(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void a_magnetic_field_turns_the_drift(void **state G_GNUC_UNUSED) {
+static void a_magnetic_field_turns_the_drift(void **) {
     const double teslas[] = {2, 10}; // the stronger turns a flight by three radians
     for (size_t i = 0; i < G_N_ELEMENTS(teslas); i++) {
         g_autofree char *field = g_strdup_printf("electric: [0, 0, -2e5], magnetic: [%g, 0, 0]", teslas[i]);
@@ -84,7 +84,7 @@ static void a_magnetic_field_turns_the_drift(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void a_mixture_obeys_blancs_law(void **state G_GNUC_UNUSED) {
+static void a_mixture_obeys_blancs_law(void **) {
     g_autoptr(Run) run = run_swarm("{density: 1e25, temperature: 0, components: [{name: Maxwell, file: gases, fraction:"
                                    " 0.7}, {name: Void, file: gases, fraction: 0.1}, {name: Ar, fraction: 0},"
                                    " {name: Heavy, file: gases, fraction: 0.2}]}",
@@ -95,7 +95,7 @@ static void a_mixture_obeys_blancs_law(void **state G_GNUC_UNUSED) {
     assert_near(swarm_of(run)->mean_energy_ev->value / (FIELD * drift / cooling), 1, 0.01);
 }
 
-static void an_effective_cross_section_includes_the_inelastic_ones(void **state G_GNUC_UNUSED) {
+static void an_effective_cross_section_includes_the_inelastic_ones(void **) {
     const struct {
         const char *gas;
         double rate;
@@ -111,10 +111,10 @@ static void an_effective_cross_section_includes_the_inelastic_ones(void **state 
 }
 
 // A uniformly charged ball of drifting electrons stays one, and its volume grows at a constant rate.
-static void space_charge_swells_a_ball(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 1000 };
+static void space_charge_swells_a_ball(void **) {
+    constexpr int COUNT = 1000;
     const double radius = 1e-3, weight = 1e5, end = 4e-9;
-    g_autoptr(Run) start = run_job(suite_device, NULL,
+    g_autoptr(Run) start = run_job(suite_device, nullptr,
                                    "{seed: 1, time: {step: 1, steps: 0}, interaction: {law: none},"
                                    " particles: [{species: electron, count: %d, shape: ball, size: %g}]}",
                                    COUNT, radius);
@@ -138,10 +138,10 @@ static void space_charge_swells_a_ball(void **state G_GNUC_UNUSED) {
     assert_near(pow(after / before, 1.5) - 1, 3 * mobility * 8.98755e9 * charge * end / pow(radius, 3), 0.04);
 }
 
-enum { MEASURES = 6 };
+constexpr int MEASURES = 6;
 
 static void measure(int seed, int electrons, double step, double *values, double *errors) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: %d, time: {step: %g, end: 0.36 ns}, interaction: {law: none},"
                                  " gas: {density: 2.5e25, temperature: 0, components: [Ar]},"
                                  " field: {electric: [0, 0, -5e6]}, particles: [{species: electron, count: %d}],"
@@ -161,7 +161,7 @@ static void measure(int seed, int electrons, double step, double *values, double
     }
 }
 
-static void results_do_not_move_with_the_step(void **state G_GNUC_UNUSED) {
+static void results_do_not_move_with_the_step(void **) {
     double fine[MEASURES], coarse[MEASURES], fine_errors[MEASURES], coarse_errors[MEASURES];
     measure(1, 20000, 1e-12, fine, fine_errors);
     measure(2, 20000, 1e-11, coarse, coarse_errors);
@@ -171,9 +171,9 @@ static void results_do_not_move_with_the_step(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void errors_match_the_scatter_between_seeds(void **state G_GNUC_UNUSED) {
-    enum { SEEDS = 80 }; // which give the scatter to 8%
-    double sums[MEASURES] = {0}, squares[MEASURES] = {0}, variances[MEASURES] = {0};
+static void errors_match_the_scatter_between_seeds(void **) {
+    constexpr int SEEDS = 80; // which give the scatter to 8%
+    double sums[MEASURES] = {}, squares[MEASURES] = {}, variances[MEASURES] = {};
     for (int seed = 1; seed <= SEEDS; seed++) {
         double values[MEASURES], errors[MEASURES];
         measure(seed, 300, 2e-12, values, errors);
@@ -189,8 +189,8 @@ static void errors_match_the_scatter_between_seeds(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void a_bounded_swarm_has_only_means(void **state G_GNUC_UNUSED) {
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+static void a_bounded_swarm_has_only_means(void **) {
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 1, time: {step: 10 ps, steps: 10}, interaction: {law: none}, gas: %s,"
                                  " walls: {radius: {max: 1 um, kind: reflect}}, output: {swarm_after: 0},"
                                  " particles: [{species: electron, count: 10}]}",

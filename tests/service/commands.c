@@ -10,7 +10,7 @@ static void command_free(void *context) {
     Command *command = context;
     if (command->pid) {
         kill(command->pid, SIGKILL);
-        waitpid(command->pid, NULL, 0);
+        waitpid(command->pid, nullptr, 0);
         close(command->output_fd);
         close(command->errors_fd);
     }
@@ -25,7 +25,7 @@ static void become(const Command *command, uid_t user, const char *program, char
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(command->output_fd, STDOUT_FILENO);
     dup2(command->errors_fd, STDERR_FILENO);
-    if (user != ME && (setgroups(0, NULL) != 0 || setgid(user) != 0 || setuid(user) != 0))
+    if (user != ME && (setgroups(0, nullptr) != 0 || setgid(user) != 0 || setuid(user) != 0))
         _exit(126);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     (void)signal(SIGINT, SIG_DFL);
@@ -37,8 +37,8 @@ static void become(const Command *command, uid_t user, const char *program, char
 }
 
 Command *command_start(uid_t user, const char *log, const char *line) {
-    g_auto(GStrv) words = NULL;
-    assert_true(g_shell_parse_argv(line, NULL, &words, NULL));
+    g_auto(GStrv) words = nullptr;
+    assert_true(g_shell_parse_argv(line, nullptr, &words, nullptr));
     bool is_ours = g_str_equal(words[0], "nbody") || g_str_equal(words[0], "nbodyd");
     const char *program = is_ours ? lab_program(words[0]) : words[0];
     Command *command = lab_keep(g_new0(Command, 1), command_free);
@@ -55,8 +55,8 @@ Command *command_start(uid_t user, const char *log, const char *line) {
 }
 
 static char *read_all(int fd) {
-    char *contents = NULL;
-    assert_true(g_file_get_contents(text("/proc/self/fd/%d", fd), &contents, NULL, NULL));
+    char *contents = nullptr;
+    assert_true(g_file_get_contents(text("/proc/self/fd/%d", fd), &contents, nullptr, nullptr));
     return contents;
 }
 
@@ -95,7 +95,7 @@ Command *command_check(Command *command, int status, const char *words, const ch
 }
 
 json_t *json_parse(const char *contents) {
-    json_t *tree = json_loads(contents, 0, NULL);
+    json_t *tree = json_loads(contents, 0, nullptr);
     assert_non_null(tree);
     return lab_keep(tree, (GDestroyNotify)json_delete);
 }

@@ -20,9 +20,9 @@ Command *command_finish(Command *command);
 bool command_has_ended(Command *command);
 const char *command_errors_so_far(const Command *command);
 
-#define start_nbody(user, ...) command_start((user), NULL, text("nbody " __VA_ARGS__))
+#define start_nbody(user, ...) command_start((user), nullptr, text("nbody " __VA_ARGS__))
 #define nbody(user, ...) command_finish(start_nbody((user), __VA_ARGS__))
-#define run_program(...) command_finish(command_start(ME, NULL, text(__VA_ARGS__)))
+#define run_program(...) command_finish(command_start(ME, nullptr, text(__VA_ARGS__)))
 
 // Both give the command. `words` must be in its errors.
 #define assert_ok(command) command_check((command), 0, "", __FILE__, __LINE__)
@@ -30,6 +30,6 @@ const char *command_errors_so_far(const Command *command);
 Command *command_check(Command *command, int status, const char *words, const char *file, int line);
 
 // Gives the id of the first job.
-#define submit(user, ...) g_ascii_strtoull(assert_ok(nbody((user), "submit " __VA_ARGS__))->output, NULL, 10)
+#define submit(user, ...) g_ascii_strtoull(assert_ok(nbody((user), "submit " __VA_ARGS__))->output, nullptr, 10)
 
 json_t *json_parse(const char *contents);

@@ -4,7 +4,7 @@
 #include "tests/service/commands.h"
 #include "tests/service/wire.h"
 
-enum { BULKY_PARTICLES = 17000 };
+constexpr int BULKY_PARTICLES = 17000;
 
 // Each of these writes a job file and gives its name. All have a seed.
 const char *job_trivial(void);         // two particles, one step

@@ -43,7 +43,7 @@ const char *text(const char *format, ...) {
 
 // They are beside this program or, in a build folder, one level up.
 const char *lab_program(const char *name) {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *self = g_file_read_link("/proc/self/exe", nullptr);
     g_autofree char *beside = g_path_get_dirname(self);
     const char *path = text("%s/%s", beside, name);
     return g_file_test(path, G_FILE_TEST_EXISTS) ? path : text("%s/../%s", beside, name);
@@ -51,15 +51,15 @@ const char *lab_program(const char *name) {
 
 const char *lab_read(const char *path) {
     char *contents;
-    return g_file_get_contents(path, &contents, NULL, NULL) ? lab_keep(contents, g_free) : "";
+    return g_file_get_contents(path, &contents, nullptr, nullptr) ? lab_keep(contents, g_free) : "";
 }
 
 void lab_write(const char *path, const char *contents) {
-    assert_true(g_file_set_contents_full(path, contents, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0644, NULL));
+    assert_true(g_file_set_contents_full(path, contents, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0644, nullptr));
 }
 
 unsigned lab_count_files(const char *path) {
-    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+    g_autoptr(GDir) listing = g_dir_open(path, 0, nullptr);
     assert_non_null(listing);
     unsigned count = 0;
     while (g_dir_read_name(listing))
@@ -74,7 +74,7 @@ void lab_sleep(double seconds) {
 uint64_t process_memory(pid_t pid, const char *field) {
     const char *line = strstr(lab_read(text("/proc/%d/status", pid)), field);
     assert_non_null(line);
-    return g_ascii_strtoull(line + strlen(field) + 1, NULL, 10);
+    return g_ascii_strtoull(line + strlen(field) + 1, nullptr, 10);
 }
 
 bool process_is_gone(pid_t pid) {
@@ -108,7 +108,7 @@ bool lab_has_gpu(void) {
 }
 
 unsigned lab_setting(const char *name, unsigned otherwise) {
-    return g_getenv(name) ? g_ascii_strtoull(g_getenv(name), NULL, 10) : otherwise;
+    return g_getenv(name) ? g_ascii_strtoull(g_getenv(name), nullptr, 10) : otherwise;
 }
 
 void daemon_configure(const char *settings) {
@@ -145,13 +145,13 @@ pid_t daemon_pid(void) {
 
 static void leave_folder(void *path) {
     assert_int_equal(chdir("/"), 0);
-    const char *remove[] = {"rm", "-rf", "--", path, NULL};
-    g_spawn_sync(NULL, (char **)remove, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL, NULL);
+    const char *remove[] = {"rm", "-rf", "--", path, nullptr};
+    g_spawn_sync(nullptr, (char **)remove, nullptr, G_SPAWN_SEARCH_PATH, nullptr, nullptr, nullptr, nullptr, nullptr,
+                 nullptr);
     g_free(path);
 }
 
-int lab_open(void **state) {
-    (void)state;
+int lab_open(void **) {
     if (!kept)
         kept = g_array_new(false, false, sizeof(Kept));
     lab_collect(0); // of a test whose teardown failed
@@ -159,13 +159,12 @@ int lab_open(void **state) {
     (void)signal(SIGPIPE, SIG_IGN);
     g_setenv("NBODY_SOCKET", "socket", true);
     g_setenv("G_DEBUG", "fatal-warnings", true);
-    folder = lab_keep(g_dir_make_tmp("nbodyd-test-XXXXXX", NULL), leave_folder);
+    folder = lab_keep(g_dir_make_tmp("nbodyd-test-XXXXXX", nullptr), leave_folder);
     return chmod(folder, 01777) != 0 || chdir(folder) != 0;
 }
 
 // The log holds whatever a sanitizer or GLib found in the daemon or in a worker.
-int lab_close(void **state) {
-    (void)state;
+int lab_close(void **) {
     if (daemon_command)
         daemon_stop(SIGTERM);
     const char *log = lab_read("log");
@@ -177,11 +176,11 @@ int lab_close(void **state) {
 }
 
 static bool finds_gpu(void) {
-    lab_open(NULL);
+    lab_open(nullptr);
     lab_backend = "auto";
     daemon_start("");
     bool found = g_str_equal(wire_status()->devices[0]->backend, "cuda");
-    lab_close(NULL);
+    lab_close(nullptr);
     return found;
 }
 
@@ -194,5 +193,5 @@ int lab_run(int argc, char **argv, const struct CMUnitTest *tests, size_t count)
         return 77;
     }
     lab_backend = backend;
-    return _cmocka_run_group_tests(backend, tests, count, NULL, NULL) > 0;
+    return _cmocka_run_group_tests(backend, tests, count, nullptr, nullptr) > 0;
 }

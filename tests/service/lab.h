@@ -16,11 +16,11 @@
 #include <cmocka.h>
 
 // ME is whoever runs the tests, and so an admin. The others need root, and have no accounts.
-#define ME ((uid_t)-1)
+constexpr uid_t ME = (uid_t)-1;
 enum { ALICE = 61001, BOB, CAROL, DAEMON_USER };
 
 // Nothing in a test takes this many seconds unless it has hung.
-enum { LAB_PATIENCE = 180 };
+constexpr int LAB_PATIENCE = 180;
 
 extern const char *lab_backend;
 

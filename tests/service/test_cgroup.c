@@ -8,7 +8,7 @@ static void put(const char *path, const char *contents) {
     lab_write(path, contents);
 }
 
-static void the_least_limit_of_a_group_and_its_ancestors_holds(void **state G_GNUC_UNUSED) {
+static void the_least_limit_of_a_group_and_its_ancestors_holds(void **) {
     assert_true(cgroup_memory_limit(".") == UINT64_MAX);
     put("proc/self/cgroup", "0::/slurm/job_7/step_0/task_0\n");
     put("sys/fs/cgroup/slurm/job_7/step_0/task_0/memory.max", "max\n");
@@ -20,7 +20,7 @@ static void the_least_limit_of_a_group_and_its_ancestors_holds(void **state G_GN
 }
 
 // A container's own group is mounted as the root, whatever its name on the host.
-static void version_1_is_read_too(void **state G_GNUC_UNUSED) {
+static void version_1_is_read_too(void **) {
     put("proc/self/cgroup", "5:cpu,cpuacct:/other\n4:memory:/docker/f00d\n0::/\n");
     put("sys/fs/cgroup/memory/other/memory.limit_in_bytes", "4096\n");
     put("sys/fs/cgroup/memory/memory.limit_in_bytes", "536870912\n");

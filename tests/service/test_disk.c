@@ -13,7 +13,7 @@ static void unmount(void *path) {
 
 static void start_on_small_disk(const char *settings) {
     assert_int_equal(mkdir("disk", 0755), 0);
-    if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+    if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
         mount("small", "disk", "tmpfs", 0, "size=96m") != 0)
         skip();
     lab_keep("disk", unmount);
@@ -65,26 +65,22 @@ static void ride_out_a_full_disk(off_t left) {
     assert_int_equal(wire_status()->devices[0]->worker_failures, 0);
 }
 
-static void jobs_pause_before_the_disk_is_full(void **state) {
-    (void)state;
+static void jobs_pause_before_the_disk_is_full(void **) {
     start_on_small_disk("keep_free = 12 MB");
     ride_out_a_full_disk(8 << 20);
 }
 
-static void jobs_ride_out_a_disk_that_fills_at_once(void **state) {
-    (void)state;
+static void jobs_ride_out_a_disk_that_fills_at_once(void **) {
     start_on_small_disk("keep_free = 12 MB");
     ride_out_a_full_disk(0);
 }
 
-static void jobs_ride_out_a_full_disk_with_no_margin(void **state) {
-    (void)state;
+static void jobs_ride_out_a_full_disk_with_no_margin(void **) {
     start_on_small_disk("keep_free = 0");
     ride_out_a_full_disk(0);
 }
 
-static void a_job_that_fills_the_disk_can_be_removed(void **state) {
-    (void)state;
+static void a_job_that_fills_the_disk_can_be_removed(void **) {
     start_on_small_disk("keep_free = 12 MB");
     uint64_t greedy = submit(ME, "%s --set time.steps=1000", job_bulky());
     uint64_t next = submit(ME, "%s", job_bulky());

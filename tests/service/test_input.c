@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 // Whatever a client sends, the daemon gets by in this much memory.
-enum { MEMORY_CAP_BYTES = 320 << 20 };
+constexpr int MEMORY_CAP_BYTES = 320 << 20;
 
 static uint64_t bystander;
 
@@ -15,7 +15,7 @@ static int open_with_bystander(void **state) {
     daemon_start("cpu_workers = 2\n[limits]\njobs = 0");
     bystander = submit(ME, "%s", job_endless());
 #ifndef __SANITIZE_ADDRESS__
-    failed |= prlimit(daemon_pid(), RLIMIT_DATA, &(struct rlimit){MEMORY_CAP_BYTES, MEMORY_CAP_BYTES}, NULL);
+    failed |= prlimit(daemon_pid(), RLIMIT_DATA, &(struct rlimit){MEMORY_CAP_BYTES, MEMORY_CAP_BYTES}, nullptr);
 #endif
     return failed;
 }
@@ -36,8 +36,7 @@ static void send_frame(int fd, const void *body, size_t size) {
         wire_send_bytes(fd, body, size);
 }
 
-static void bad_frames_are_refused(void **state) {
-    (void)state;
+static void bad_frames_are_refused(void **) {
     static const struct {
         const char *body;
         size_t size;
@@ -63,8 +62,7 @@ static void bad_frames_are_refused(void **state) {
     }
 }
 
-static void a_client_must_greet_in_our_protocol(void **state) {
-    (void)state;
+static void a_client_must_greet_in_our_protocol(void **) {
     assert_error(wire_ask(wire_connect(ME), ASK_STATUS), "must be a Hello");
     Nbody__Hello hello = NBODY__HELLO__INIT;
     hello.protocol = PROTOCOL_VERSION + 1;
@@ -74,8 +72,7 @@ static void a_client_must_greet_in_our_protocol(void **state) {
     assert_error(wire_receive(fd), "past the limit");
 }
 
-static void an_oversized_frame_is_refused_at_its_header(void **state) {
-    (void)state;
+static void an_oversized_frame_is_refused_at_its_header(void **) {
     int fd = wire_open(ME);
     wire_send_bytes(fd, &(uint32_t){FRAME_MAX_BYTES + 1}, FRAME_HEADER_BYTES);
     assert_error(wire_receive(fd), "past the limit of 16777216");
@@ -104,7 +101,7 @@ typedef struct {
 static Draft *draft_of(Nbody__Job *job) {
     Draft *draft = lab_keep(g_new(Draft, 1), g_free);
     *draft =
-        (Draft){{0}, NBODY__MEMBER__INIT, {&draft->member, &draft->member}, NBODY__UPLOAD__INIT, NBODY__SUBMIT__INIT};
+        (Draft){{}, NBODY__MEMBER__INIT, {&draft->member, &draft->member}, NBODY__UPLOAD__INIT, NBODY__SUBMIT__INIT};
     memcpy(draft->token, &(size_t){lab_mark()}, sizeof(size_t));
     draft->member.job = job;
     draft->upload.jobs = draft->members;
@@ -118,15 +115,13 @@ static Nbody__Reply *offer(Draft *draft) {
     return wire_ask(wire_open(ME), ASK(SUBMIT, submit, &draft->submit));
 }
 
-static void a_frame_that_swells_is_refused(void **state) {
-    (void)state;
+static void a_frame_that_swells_is_refused(void **) {
     assert_error(offer(draft_of(job_of_empty_groups(4000000))), "unpacks to more than the limit");
     assert_error(offer(draft_of(job_of_empty_groups(1000000))), "unpacks to more than the limit");
 }
 
 // Each of these waits behind a stream that does not end.
-static void requests_in_hand_count_against_their_user(void **state) {
-    (void)state;
+static void requests_in_hand_count_against_their_user(void **) {
     Draft *draft = draft_of(job_of_empty_groups(150000));
     int fd = -1;
     for (int i = 0; i < 24; i++) {
@@ -139,8 +134,7 @@ static void requests_in_hand_count_against_their_user(void **state) {
     assert_error(reply, "too many large frames at once");
 }
 
-static void unfinished_frames_count_against_their_user(void **state) {
-    (void)state;
+static void unfinished_frames_count_against_their_user(void **) {
     const uint8_t *zeros = lab_keep(g_malloc0(FRAME_MAX_BYTES), g_free);
     int fd = -1;
     for (int i = 0; i < 24; i++) {
@@ -150,8 +144,7 @@ static void unfinished_frames_count_against_their_user(void **state) {
     assert_error(wire_receive(fd), "too many large frames at once");
 }
 
-static void the_daemon_checks_jobs_itself(void **state) {
-    (void)state;
+static void the_daemon_checks_jobs_itself(void **) {
     Nbody__Job *job = wire_job(bystander);
     job->time->step = NAN;
     assert_error(offer(draft_of(job)), "time.step");
@@ -162,16 +155,14 @@ static void the_daemon_checks_jobs_itself(void **state) {
     assert_int_equal(wire_status()->jobs[STATE(QUEUED)], 0);
 }
 
-static void a_job_too_large_for_the_device_is_refused(void **state) {
-    (void)state;
+static void a_job_too_large_for_the_device_is_refused(void **) {
     assert_refused(nbody(ME, "submit %s --set particles.0.count=2e9", job_trivial()), 2, "the largest device has");
     assert_refused(nbody(ME, "run --local %s --set particles.0.count=2e9", job_trivial()), 2, "the job is too large");
     assert_refused(nbody(ME, "submit %s --sweep particles.0.count=2,2e9", job_trivial()), 2, "job 2 of the sweep");
     assert_int_equal(wire_status()->jobs[STATE(DONE)], 0);
 }
 
-static void submissions_must_add_up(void **state) {
-    (void)state;
+static void submissions_must_add_up(void **) {
     Nbody__Job *job = wire_job(bystander);
     Draft *draft = draft_of(job);
     draft->submit.token.len = 3;
@@ -199,8 +190,7 @@ static void submissions_must_add_up(void **state) {
     assert_error(offer(draft), "there is no job 999");
 }
 
-static void bad_rows_fail_their_job_alone(void **state) {
-    (void)state;
+static void bad_rows_fail_their_job_alone(void **) {
     Draft *draft = draft_of(wire_job(submit(ME, "%s", job_upload(2))));
     Particle rows[2] = {{.mass = 1, .weight = 1}, {.mass = 1, .weight = 1, .species = 77}};
     SET_FIELD(&draft->submit, row_count, 2);
@@ -210,8 +200,7 @@ static void bad_rows_fail_their_job_alone(void **state) {
     assert_refused(nbody(ME, "wait %" PRIu64, reply->submitted->first_id), 1, "row 2 of its particle files");
 }
 
-static void an_abandoned_upload_leaves_nothing(void **state) {
-    (void)state;
+static void an_abandoned_upload_leaves_nothing(void **) {
     uint64_t id = submit(ME, "%s", job_upload(2));
     assert_ok(nbody(ME, "wait %" PRIu64, id));
     uint64_t stored = wire_user(ME)->stored_bytes - wire_show(bystander)->stored_bytes;
@@ -227,8 +216,7 @@ static void an_abandoned_upload_leaves_nothing(void **state) {
     AWAIT(wire_user(ME)->stored_bytes - wire_show(bystander)->stored_bytes == stored);
 }
 
-static void requests_on_no_job_say_so(void **state) {
-    (void)state;
+static void requests_on_no_job_say_so(void **) {
     const char *const commands[] = {"show", "watch", "wait", "fetch", "pause", "resume", "cancel", "rm"};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         assert_refused(nbody(ME, "%s 999", commands[i]), 1, "there is no job 999");
@@ -242,8 +230,7 @@ static void requests_on_no_job_say_so(void **state) {
     assert_int_equal(wire_ask(fd, ASK(CONTROL, control, &control))->outcome->n_errors, 100000);
 }
 
-static void bad_settings_stop_the_daemon_from_starting(void **state) {
-    (void)state;
+static void bad_settings_stop_the_daemon_from_starting(void **) {
     static const char *const cases[][2] = {
         {"time_slice = soon", "time_slice is 'soon', but must be a time"},
         {"time_slice = nan", "must be a time"},

@@ -1,8 +1,7 @@
 // The queue: sweeps, jobs that follow others, retries, draining, removal and the retention rule.
 #include "tests/service/jobs.h"
 
-static void a_sweep_runs_every_combination(void **state) {
-    (void)state;
+static void a_sweep_runs_every_combination(void **) {
     daemon_start("");
     const char *job = job_upload(20000);
     Command *sweep = assert_ok(nbody(ME, "submit %s --sweep time.steps=1,2 --sweep field.electric.0=3,4,5", job));
@@ -23,8 +22,7 @@ static void a_sweep_runs_every_combination(void **state) {
     assert_same_results(last, results_of_run(text("%s --set time.steps=2 --set field.electric.0=4", job)));
 }
 
-static void a_sweep_of_many_frames_is_stored_whole(void **state) {
-    (void)state;
+static void a_sweep_of_many_frames_is_stored_whole(void **) {
     daemon_start("");
     assert_ok(nbody(ME, "drain"));
     const char *digits = "0,1,2,3,4,5,6,7,8,9";
@@ -40,8 +38,7 @@ static void a_sweep_of_many_frames_is_stored_whole(void **state) {
     assert_int_equal(json_array_size(json_parse(assert_ok(nbody(ME, "list --all --json"))->output)), 3000);
 }
 
-static void after_waits_for_done(void **state) {
-    (void)state;
+static void after_waits_for_done(void **) {
     daemon_start("cpu_workers = 2");
     uint64_t first = submit(ME, "%s", job_endless());
     uint64_t second = submit(ME, "%s --after %" PRIu64, job_trivial(), first);
@@ -60,8 +57,7 @@ static void after_waits_for_done(void **state) {
     assert_ok(nbody(ME, "wait %" PRIu64, submit(ME, "%s --after %" PRIu64, job_trivial(), first)));
 }
 
-static void after_cancels_when_the_first_ends_otherwise(void **state) {
-    (void)state;
+static void after_cancels_when_the_first_ends_otherwise(void **) {
     daemon_start("");
     uint64_t first = submit(ME, "%s", job_endless());
     uint64_t second = submit(ME, "%s --sweep seed=1,2 --after %" PRIu64, job_trivial(), first);
@@ -77,8 +73,7 @@ static void after_cancels_when_the_first_ends_otherwise(void **state) {
     assert_refused(nbody(ME, "wait %" PRIu64, follower), 1, "which it was to follow, failed");
 }
 
-static void a_retried_submit_makes_no_second_job(void **state) {
-    (void)state;
+static void a_retried_submit_makes_no_second_job(void **) {
     daemon_start("");
     Nbody__Member member = NBODY__MEMBER__INIT;
     member.job = wire_job(submit(ME, "%s", job_trivial()));
@@ -107,8 +102,7 @@ static void a_retried_submit_makes_no_second_job(void **state) {
         assert_true(wire_ask(wire_open(BOB), ASK(SUBMIT, submit, &submit))->submitted->first_id > id);
 }
 
-static void draining_checkpoints_and_starts_nothing(void **state) {
-    (void)state;
+static void draining_checkpoints_and_starts_nothing(void **) {
     daemon_start("");
     uint64_t id = submit(ME, "%s", job_endless());
     AWAIT(wire_steps(id) > 0);
@@ -126,8 +120,7 @@ static void draining_checkpoints_and_starts_nothing(void **state) {
     AWAIT(wire_steps(id) > steps);
 }
 
-static void only_a_job_that_has_ended_is_removed(void **state) {
-    (void)state;
+static void only_a_job_that_has_ended_is_removed(void **) {
     daemon_start("");
     uint64_t id = submit(ME, "%s", job_endless());
     assert_refused(nbody(ME, "rm %" PRIu64, id), 1, "cancel it first");
@@ -140,8 +133,7 @@ static void only_a_job_that_has_ended_is_removed(void **state) {
     assert_int_equal(submit(ME, "%s", job_trivial()), id + 1);
 }
 
-static void the_retention_rule_removes_only_old_results(void **state) {
-    (void)state;
+static void the_retention_rule_removes_only_old_results(void **) {
     daemon_start("");
     uint64_t done = submit(ME, "%s", job_bulky());
     uint64_t paused = submit(ME, "%s", job_endless());
@@ -158,8 +150,7 @@ static void the_retention_rule_removes_only_old_results(void **state) {
     assert_int_equal(wire_show(paused)->state, STATE(PAUSED));
 }
 
-static void a_database_that_is_not_ours_is_left_alone(void **state) {
-    (void)state;
+static void a_database_that_is_not_ours_is_left_alone(void **) {
     daemon_start("");
     submit(ME, "%s", job_upload(10));
     daemon_stop(SIGTERM);
@@ -175,8 +166,7 @@ static void a_database_that_is_not_ours_is_left_alone(void **state) {
 }
 
 // Else new jobs would take the ids of the old files, and carry on from another user's checkpoints.
-static void results_without_their_database_stop_the_daemon(void **state) {
-    (void)state;
+static void results_without_their_database_stop_the_daemon(void **) {
     daemon_start("");
     assert_ok(run_program("cp -r state early"));
     assert_ok(nbody(ME, "wait %" PRIu64, submit(ME, "%s", job_bulky())));

@@ -22,8 +22,7 @@ static uint64_t active_jobs(void) {
 
 // The clients come and go during the kills too: `run`s that must ride through them, and `submit`s that may be cut off
 // between the commit and the answer.
-static void kills_at_random_moments_lose_nothing(void **state) {
-    (void)state;
+static void kills_at_random_moments_lose_nothing(void **) {
     unsigned kills = lab_setting("NBODY_TEST_KILLS", 15);
     GRand *random = lab_keep(g_rand_new_with_seed(lab_setting("NBODY_TEST_SEED", 1)), (GDestroyNotify)g_rand_free);
     daemon_start("checkpoint_interval = 20 ms\nworker_failures = 1000");
@@ -64,7 +63,7 @@ static void kills_at_random_moments_lose_nothing(void **state) {
     for (unsigned i = 0; i < kills; i++) {
         if (command_finish(submits[i])->status == 3) // it found no daemon to start with
             continue;
-        assert_same_results(results_of_job(g_ascii_strtoull(assert_ok(submits[i])->output, NULL, 10)), trivial);
+        assert_same_results(results_of_job(g_ascii_strtoull(assert_ok(submits[i])->output, nullptr, 10)), trivial);
         jobs++;
     }
     assert_int_equal(active_jobs(), 0);
@@ -98,8 +97,7 @@ static bool pause_and_resume(uint64_t id) {
     return true;
 }
 
-static void pausing_changes_no_byte(void **state) {
-    (void)state;
+static void pausing_changes_no_byte(void **) {
     daemon_start("time_slice = 50 ms");
     assert_interruptions_change_nothing(pause_and_resume);
 }
@@ -112,15 +110,13 @@ static bool overtake(uint64_t id) {
     return info->state < STATE(DONE) && info->progress->fraction < 1;
 }
 
-static void preemption_changes_no_byte(void **state) {
-    (void)state;
+static void preemption_changes_no_byte(void **) {
     lab_need_root();
     daemon_start("time_slice = 20 ms");
     assert_interruptions_change_nothing(overtake);
 }
 
-static void sigterm_checkpoints_what_runs(void **state) {
-    (void)state;
+static void sigterm_checkpoints_what_runs(void **) {
     daemon_start("");
     uint64_t id = submit(ME, "%s", job_endless());
     uint64_t paused = submit(ME, "%s", job_trivial());
@@ -140,8 +136,7 @@ static void sigterm_checkpoints_what_runs(void **state) {
     assert_int_equal(submit(ME, "%s", job_trivial()), paused + 1);
 }
 
-static void a_periodic_checkpoint_survives_sigkill(void **state) {
-    (void)state;
+static void a_periodic_checkpoint_survives_sigkill(void **) {
     daemon_start("checkpoint_interval = 50 ms");
     uint64_t id = submit(ME, "%s", job_endless());
     AWAIT(g_file_test(text("state/jobs/%" PRIu64 ".checkpoint", id), G_FILE_TEST_EXISTS));
@@ -175,8 +170,7 @@ static uint64_t start_and_pause_twice(const char *arguments) {
     return id;
 }
 
-static void a_damaged_checkpoint_is_passed_over(void **state) {
-    (void)state;
+static void a_damaged_checkpoint_is_passed_over(void **) {
     daemon_start("time_slice = 10 ms");
     Sample sample = sample_of_kind(0, 0.6);
     for (int damage = 0; damage < 3; damage++) {
@@ -194,8 +188,7 @@ static void a_damaged_checkpoint_is_passed_over(void **state) {
     assert_int_equal(wire_status()->devices[0]->worker_failures, 0);
 }
 
-static void a_checkpoint_that_cannot_be_read_is_kept(void **state) {
-    (void)state;
+static void a_checkpoint_that_cannot_be_read_is_kept(void **) {
     daemon_start("");
     uint64_t id = start_and_pause_twice(job_endless());
     uint64_t steps = wire_steps(id);
@@ -210,8 +203,7 @@ static void a_checkpoint_that_cannot_be_read_is_kept(void **state) {
     assert_null(wire_show(id)->note);
 }
 
-static void damaged_results_are_not_passed_off_as_good(void **state) {
-    (void)state;
+static void damaged_results_are_not_passed_off_as_good(void **) {
     daemon_start("");
     uint64_t id = submit(ME, "%s", job_bulky());
     assert_ok(nbody(ME, "wait %" PRIu64, id));
@@ -220,8 +212,7 @@ static void damaged_results_are_not_passed_off_as_good(void **state) {
     results_of_run(job_trivial());
 }
 
-static void a_finished_job_is_extended(void **state) {
-    (void)state;
+static void a_finished_job_is_extended(void **) {
     daemon_start("");
     for (size_t kind = 0; kind < job_kinds; kind++) {
         const char *job = text("%s --set output.snapshot_every=%d", job_of_kind(kind), kind % 2 ? 7 : 0);
@@ -236,8 +227,7 @@ static void a_finished_job_is_extended(void **state) {
 }
 
 // Its last checkpoint is written just before the forces of its final state are summed.
-static void a_job_cancelled_at_its_very_end_is_not_passed_off_as_done(void **state) {
-    (void)state;
+static void a_job_cancelled_at_its_very_end_is_not_passed_off_as_done(void **) {
     daemon_start("");
     const char *job = text("%s --set time.steps=0 --set particles.0.count=%d --set output.final=true "
                            "--set output.forces=true",
@@ -249,8 +239,7 @@ static void a_job_cancelled_at_its_very_end_is_not_passed_off_as_done(void **sta
     assert_same_results(results_of_job(id), results_of_run(job));
 }
 
-static void a_failed_job_carries_on_with_a_higher_limit(void **state) {
-    (void)state;
+static void a_failed_job_carries_on_with_a_higher_limit(void **) {
     daemon_start("");
     const char *job = text("%s --set time.steps=300 --set population.at_limit=fail", job_of_kind(0));
     uint64_t id = submit(ME, "%s --set population.limit=110", job);
@@ -260,8 +249,7 @@ static void a_failed_job_carries_on_with_a_higher_limit(void **state) {
     assert_same_results(results_of_job(id), results_of_run(text("%s --set population.limit=1e5", job)));
 }
 
-static void a_local_run_carries_on_from_its_folder(void **state) {
-    (void)state;
+static void a_local_run_carries_on_from_its_folder(void **) {
     daemon_start("");
     Sample sample = sample_of_kind(0, 0.8);
     const char *line = text("run --local --backend %s %s --format csv -o local", lab_backend, sample.arguments);

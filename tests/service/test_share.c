@@ -5,7 +5,9 @@
 
 #include <math.h>
 
-enum { SEEDS = 40, MOST_USERS = 6, NOBODY = -1 };
+constexpr int SEEDS = 40;
+constexpr int MOST_USERS = 6;
+constexpr int NOBODY = -1;
 
 static const double tick = 0.1; // seconds between the worker's reports
 
@@ -103,12 +105,11 @@ static void assert_at_most(double value, double bound, guint32 seed) {
         fail_msg("seed %u: %g is above %g", seed, value, bound);
 }
 
-static void backlogs_of_any_shape_share_by_weight(void **state) {
-    (void)state;
+static void backlogs_of_any_shape_share_by_weight(void **) {
     for (guint32 seed = 0; seed < SEEDS; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         Game game = game_new(random, g_rand_int_range(random, 2, MOST_USERS + 1));
-        double lengths[MOST_USERS] = {0}, weights = 0, stepped = 0;
+        double lengths[MOST_USERS] = {}, weights = 0, stepped = 0;
         for (int i = 0; i < game.count; i++)
             lengths[i] = exp(g_rand_double_range(random, log(0.05), log(1e5)));
         while (game.now < 20000) {
@@ -130,8 +131,7 @@ static void backlogs_of_any_shape_share_by_weight(void **state) {
     }
 }
 
-static void a_short_job_starts_at_once_whatever_the_past(void **state) {
-    (void)state;
+static void a_short_job_starts_at_once_whatever_the_past(void **) {
     for (guint32 seed = 0; seed < SEEDS; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         Game game = game_new(random, MOST_USERS);
@@ -150,8 +150,7 @@ static void a_short_job_starts_at_once_whatever_the_past(void **state) {
 }
 
 // The visitor has next to no weight, and comes back after each job to try for a head start.
-static void coming_and_going_takes_little_from_others(void **state) {
-    (void)state;
+static void coming_and_going_takes_little_from_others(void **) {
     for (guint32 seed = 0; seed < SEEDS; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         Game game = game_new(random, 2);
@@ -172,8 +171,7 @@ static void coming_and_going_takes_little_from_others(void **state) {
     }
 }
 
-static void usage_halves_in_a_half_life(void **state) {
-    (void)state;
+static void usage_halves_in_a_half_life(void **) {
     Policy policy = {5, 600};
     Share share = share_new(1, policy);
     share.usage = 80;
@@ -189,5 +187,5 @@ int main(void) {
         cmocka_unit_test(coming_and_going_takes_little_from_others),
         cmocka_unit_test(usage_halves_in_a_half_life),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

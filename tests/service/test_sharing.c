@@ -34,8 +34,7 @@ static bool shares_are_met(const uid_t users[3], const double shares[3]) {
 }
 
 // A busy machine makes the turns longer, so this waits for the shares and does not sample them at a set time.
-static void unequal_backlogs_get_their_shares(void **state) {
-    (void)state;
+static void unequal_backlogs_get_their_shares(void **) {
     lab_need_root();
     daemon_start(text("time_slice = 50 ms\n[weights]\n%d = 3\n%d = 2", ALICE, BOB));
     g_autoptr(GString) seeds = g_string_new("1");
@@ -49,8 +48,7 @@ static void unequal_backlogs_get_their_shares(void **state) {
 }
 
 // The slice is longer than the test may take.
-static void a_short_job_overtakes_a_long_one_and_a_backlog(void **state) {
-    (void)state;
+static void a_short_job_overtakes_a_long_one_and_a_backlog(void **) {
     lab_need_root();
     daemon_start(text("time_slice = 1 h\n[weights]\n%d = 1e-9", BOB));
     const char *digits = "0,1,2,3,4,5,6,7,8,9";
@@ -65,8 +63,7 @@ static void a_short_job_overtakes_a_long_one_and_a_backlog(void **state) {
     assert_int_equal(wire_user(ALICE)->queued, 999);
 }
 
-static void usage_outlasts_a_restart(void **state) {
-    (void)state;
+static void usage_outlasts_a_restart(void **) {
     daemon_start("");
     uint64_t id = submit(ME, "%s", job_endless());
     AWAIT(wire_steps(id) > 0);
@@ -110,8 +107,7 @@ static void assert_all_is_denied(uint64_t id) {
     assert_int_equal(outcome->errors[0]->code, NBODY__ERROR__CODE__DENIED);
 }
 
-static void others_can_neither_read_nor_change_a_job(void **state) {
-    (void)state;
+static void others_can_neither_read_nor_change_a_job(void **) {
     lab_need_root();
     daemon_start("");
     uint64_t done = submit(ALICE, "%s --sweep name=secret --set seed=987654321", job_trivial());
@@ -140,8 +136,7 @@ static void others_can_neither_read_nor_change_a_job(void **state) {
     assert_contains(wire_show(running)->reason, "cancelled by root");
 }
 
-static void the_admin_group_may_do_all(void **state) {
-    (void)state;
+static void the_admin_group_may_do_all(void **) {
     lab_need_root();
     gid_t admins = getgrnam("adm")->gr_gid;
     daemon_start("admin_group = adm");
@@ -154,14 +149,13 @@ static void the_admin_group_may_do_all(void **state) {
     assert_int_equal(wire_ask(wire_open(BOB), ASK(CONTROL, control, &control))->outcome->n_errors, 1);
     assert_int_equal(setgroups(2, (gid_t[]){admins + 1, admins}), 0);
     int admin = wire_open(BOB);
-    assert_int_equal(setgroups(0, NULL), 0);
+    assert_int_equal(setgroups(0, nullptr), 0);
     assert_int_equal(wire_ask(admin, ASK(CONTROL, control, &control))->outcome->n_errors, 0);
     assert_int_equal(wire_ask(admin, ASK(DRAIN, drain, true))->body_case, NBODY__REPLY__BODY_OUTCOME);
     assert_int_equal(wire_show(id)->state, STATE(CANCELLED));
 }
 
-static void the_socket_is_for_its_group(void **state) {
-    (void)state;
+static void the_socket_is_for_its_group(void **) {
     lab_need_root();
     daemon_start("socket_mode = 0660\nsocket_group = adm");
     assert_refused(nbody(ALICE, "list"), 1, "may not use the daemon");
@@ -170,8 +164,7 @@ static void the_socket_is_for_its_group(void **state) {
     assert_int_equal(status.st_gid, getgrnam("adm")->gr_gid);
 }
 
-static void the_state_folder_is_private_and_locked(void **state) {
-    (void)state;
+static void the_state_folder_is_private_and_locked(void **) {
     assert_int_equal(mkdir("state", 0755), 0);
     daemon_start("");
     results_of_run(job_bulky());
@@ -181,8 +174,7 @@ static void the_state_folder_is_private_and_locked(void **state) {
     results_of_run(job_trivial());
 }
 
-static void the_queue_is_limited_for_each_user(void **state) {
-    (void)state;
+static void the_queue_is_limited_for_each_user(void **) {
     lab_need_root();
     daemon_start("[limits]\njobs = 3");
     uint64_t first = submit(ALICE, "%s --sweep seed=1,2", job_endless());
@@ -194,8 +186,7 @@ static void the_queue_is_limited_for_each_user(void **state) {
     assert_refused(nbody(ALICE, "resume %" PRIu64, first), 1, "would pass the limit of 3");
 }
 
-static void a_quota_pauses_jobs_until_there_is_room(void **state) {
-    (void)state;
+static void a_quota_pauses_jobs_until_there_is_room(void **) {
     lab_need_root();
     daemon_start("time_slice = 2 ms\n[limits]\nstored = 32 MB");
     uint64_t old = submit(ALICE, "%s", job_bulky());
@@ -216,8 +207,7 @@ static void a_quota_pauses_jobs_until_there_is_room(void **state) {
     assert_int_equal(lab_count_files("state/jobs"), 0);
 }
 
-static void an_upload_is_counted_before_it_is_taken(void **state) {
-    (void)state;
+static void an_upload_is_counted_before_it_is_taken(void **) {
     daemon_start("[limits]\nstored = 1 GB");
     Nbody__Submit submit = NBODY__SUBMIT__INIT;
     submit.token = (ProtobufCBinaryData){SUBMIT_TOKEN_BYTES, (uint8_t[SUBMIT_TOKEN_BYTES]){1}};
@@ -231,8 +221,7 @@ static void an_upload_is_counted_before_it_is_taken(void **state) {
     AWAIT(!wire_error(wire_ask(second, ASK(SUBMIT, submit, &submit))));
 }
 
-static void connections_are_limited_for_each_user(void **state) {
-    (void)state;
+static void connections_are_limited_for_each_user(void **) {
     lab_need_root();
     daemon_start("[limits]\nconnections = 3");
     int first = wire_open(ALICE);
@@ -246,8 +235,7 @@ static void connections_are_limited_for_each_user(void **state) {
     AWAIT(nbody(ALICE, "list")->status == 0);
 }
 
-static void run_time_and_device_memory_can_be_limited(void **state) {
-    (void)state;
+static void run_time_and_device_memory_can_be_limited(void **) {
     daemon_start("[limits]\nrun_time = 500 ms\ndevice_memory = 20 MB");
     assert_refused(nbody(ME, "run %s --format csv -o long", job_endless()), 1, "an admin can raise run_time");
     assert_contains(lab_read("long/final.csv"), "\n199,");

@@ -5,7 +5,9 @@
 
 #include <stdio.h>
 
-enum { ACTIONS_PER_ROUND = 120, LEAST_ROUNDS = 3, MOST_SAMPLES = 16 };
+constexpr int ACTIONS_PER_ROUND = 120;
+constexpr int LEAST_ROUNDS = 3;
+constexpr int MOST_SAMPLES = 16;
 
 typedef struct {
     uint64_t id;
@@ -33,7 +35,7 @@ static Job *some_job(Soak *soak) {
 
 static void add_job(Soak *soak) {
     Job job = {.owner = ALICE + pick(soak, 3), .sample = pick(soak, soak->sample_count)};
-    const Job *first = soak->job_count > 0 ? some_job(soak) : NULL;
+    const Job *first = soak->job_count > 0 ? some_job(soak) : nullptr;
     job.may_be_cancelled = first && first->owner == job.owner && pick(soak, 2);
     job.id = submit(job.owner, "%s %s", soak->arguments[job.sample],
                     job.may_be_cancelled ? text("--after %" PRIu64, first->id) : "");
@@ -142,8 +144,7 @@ static void prepare_samples(Soak *soak) {
     assert_ok(nbody(ME, "rm 1-%" PRIu64, wire_status()->jobs[STATE(DONE)]));
 }
 
-static void nothing_is_lost_and_nothing_piles_up(void **state) {
-    (void)state;
+static void nothing_is_lost_and_nothing_piles_up(void **) {
     lab_need_root();
     Soak *soak = lab_keep(g_new0(Soak, 1), g_free);
     soak->random = lab_keep(g_rand_new_with_seed(lab_setting("NBODY_TEST_SEED", 1)), (GDestroyNotify)g_rand_free);
@@ -170,7 +171,7 @@ static void nothing_is_lost_and_nothing_piles_up(void **state) {
 static uint64_t gpu_memory(void) {
     const Command *query = run_program("nvidia-smi --id=0 --query-gpu=memory.used --format=csv,noheader,nounits");
     assert_int_equal(query->status, 0);
-    return 1024 * g_ascii_strtoull(query->output, NULL, 10);
+    return 1024 * g_ascii_strtoull(query->output, nullptr, 10);
 }
 
 static uint64_t worker_memory(pid_t worker) {
@@ -178,8 +179,7 @@ static uint64_t worker_memory(pid_t worker) {
 }
 
 // Here no worker is killed, since that would hide what one leaks. On a GPU, nothing else may be using it.
-static void a_worker_gives_back_what_its_jobs_took(void **state) {
-    (void)state;
+static void a_worker_gives_back_what_its_jobs_took(void **) {
     daemon_start("");
     pid_t worker = (pid_t)wire_status()->devices[0]->pid;
     unsigned descriptors = lab_count_files(text("/proc/%d/fd", worker));
@@ -206,8 +206,7 @@ static void a_worker_gives_back_what_its_jobs_took(void **state) {
     assert_int_equal(wire_status()->devices[0]->pid, worker);
 }
 
-static void an_idle_worker_leaves_the_gpu_as_it_found_it(void **state) {
-    (void)state;
+static void an_idle_worker_leaves_the_gpu_as_it_found_it(void **) {
     if (!lab_has_gpu())
         skip();
     uint64_t before = gpu_memory();
@@ -225,6 +224,6 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {LAB_TEST(nothing_is_lost_and_nothing_piles_up),
                                        LAB_TEST(a_worker_gives_back_what_its_jobs_took),
                                        LAB_TEST(an_idle_worker_leaves_the_gpu_as_it_found_it)};
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    (void)setvbuf(stdout, nullptr, _IOLBF, 0);
     return lab_run(argc, argv, tests, G_N_ELEMENTS(tests));
 }

@@ -17,7 +17,7 @@ static int bytes_waiting(int fd) {
 
 // Reads a stream to its end. Each row must come once and in order. Gives the number of snapshot rows.
 static uint64_t read_stream(int fd) {
-    uint64_t rows[NBODY__RECORD__KIND__SNAPSHOT + 1] = {0};
+    uint64_t rows[NBODY__RECORD__KIND__SNAPSHOT + 1] = {};
     for (bool ended = false; !ended;) {
         size_t mark = lab_mark();
         const Nbody__Reply *reply = wire_receive(fd);
@@ -33,8 +33,7 @@ static uint64_t read_stream(int fd) {
     return rows[NBODY__RECORD__KIND__SNAPSHOT];
 }
 
-static void a_stalled_reader_holds_nothing_up(void **state) {
-    (void)state;
+static void a_stalled_reader_holds_nothing_up(void **) {
     daemon_start("");
     uint64_t id = submit(ME, "%s --set time.steps=120", job_bulky());
     int stalled = wire_open(ME);
@@ -45,8 +44,7 @@ static void a_stalled_reader_holds_nothing_up(void **state) {
     assert_daemon_is_small();
 }
 
-static void many_stalled_readers_make_way_for_a_live_one(void **state) {
-    (void)state;
+static void many_stalled_readers_make_way_for_a_live_one(void **) {
     daemon_start("");
     uint64_t id = submit(ME, "%s", job_bulky());
     assert_ok(nbody(ME, "wait %" PRIu64, id));
@@ -61,8 +59,7 @@ static void many_stalled_readers_make_way_for_a_live_one(void **state) {
     assert_daemon_is_small();
 }
 
-static void a_client_that_never_reads_is_not_heard(void **state) {
-    (void)state;
+static void a_client_that_never_reads_is_not_heard(void **) {
     daemon_start("");
     int fd = wire_open(ME);
     g_autoptr(GByteArray) frames = g_byte_array_new();
@@ -77,8 +74,7 @@ static void a_client_that_never_reads_is_not_heard(void **state) {
     assert_daemon_is_small();
 }
 
-static void half_a_frame_holds_nothing_up(void **state) {
-    (void)state;
+static void half_a_frame_holds_nothing_up(void **) {
     daemon_start("");
     g_autoptr(GByteArray) frame = g_byte_array_new();
     frame_append(frame, &ASK_STATUS->base);
@@ -95,19 +91,18 @@ static void half_a_frame_holds_nothing_up(void **state) {
 
 static void *read_to_end(void *fd) {
     uint64_t rows = 0;
-    for (Nbody__Reply *reply; (reply = frame_receive(GPOINTER_TO_INT(fd), &nbody__reply__descriptor, NULL));) {
+    for (Nbody__Reply *reply; (reply = frame_receive(GPOINTER_TO_INT(fd), &nbody__reply__descriptor, nullptr));) {
         bool ended = reply->body_case == NBODY__REPLY__BODY_END;
         rows += reply->body_case == NBODY__REPLY__BODY_RECORD ? reply->record->rows : 0;
         frame_free(reply);
         if (ended)
             return GSIZE_TO_POINTER(rows);
     }
-    return NULL;
+    return nullptr;
 }
 
-static void two_hundred_watchers_get_every_row(void **state) {
-    (void)state;
-    enum { WATCHERS = 200 };
+static void two_hundred_watchers_get_every_row(void **) {
+    constexpr int WATCHERS = 200;
     daemon_start("");
     assert_ok(nbody(ME, "drain"));
     uint64_t id = submit(ME, "%s --set time.steps=2", job_bulky());
@@ -124,8 +119,7 @@ static void two_hundred_watchers_get_every_row(void **state) {
     assert_daemon_is_small();
 }
 
-static void clients_ride_through_restarts(void **state) {
-    (void)state;
+static void clients_ride_through_restarts(void **) {
     daemon_start("time_slice = 20 ms");
     const char *arguments = job_lasting(job_of_kind(0), 0.6);
     uint64_t reference = submit(ME, "%s", arguments), id = reference + 1;
@@ -150,8 +144,7 @@ static void clients_ride_through_restarts(void **state) {
     assert_same_results("rode", expected);
 }
 
-static void a_client_gives_up_on_a_daemon_that_stays_away(void **state) {
-    (void)state;
+static void a_client_gives_up_on_a_daemon_that_stays_away(void **) {
     daemon_start("");
     uint64_t id = submit(ME, "%s", job_endless());
     Command *watch = start_nbody(ME, "watch --patience 1 %" PRIu64, id);
@@ -160,8 +153,7 @@ static void a_client_gives_up_on_a_daemon_that_stays_away(void **state) {
     assert_refused(watch, 3, "no daemon answers");
 }
 
-static void interrupting_run_cancels_and_a_dropped_terminal_does_not(void **state) {
-    (void)state;
+static void interrupting_run_cancels_and_a_dropped_terminal_does_not(void **) {
     daemon_start("");
     Command *run = start_nbody(ME, "run %s --format csv -o interrupted", job_endless());
     AWAIT(strstr(command_errors_so_far(run), "running") && wire_steps(1) > 0);
@@ -204,7 +196,7 @@ static const char *start_sshd(void) {
               text("ListenAddress 127.0.0.1:%d\nHostKey %s/host_key\nAuthorizedKeysFile %s/user_key.pub\n"
                    "StrictModes no\nPidFile none\nPasswordAuthentication no\nSetEnv HOME=%s\n",
                    port, here, here, here));
-    Command *sshd = command_start(ME, NULL, text("/usr/sbin/sshd -D -e -f %s/sshd_config", here));
+    Command *sshd = command_start(ME, nullptr, text("/usr/sbin/sshd -D -e -f %s/sshd_config", here));
     AWAIT(strstr(command_errors_so_far(sshd), "listening") || command_has_ended(sshd));
     assert_contains(command_errors_so_far(sshd), "listening");
     g_setenv("NBODY_SSH",
@@ -216,8 +208,7 @@ static const char *start_sshd(void) {
     return text("--host %s@127.0.0.1 --socket %s/socket", g_get_user_name(), here);
 }
 
-static void host_goes_through_ssh(void **state) {
-    (void)state;
+static void host_goes_through_ssh(void **) {
     const char *remote = start_sshd();
     assert_refused(nbody(ME, "list %s", remote), 3, "no daemon answers");
     daemon_start("");

@@ -13,8 +13,7 @@ static void need_program(const char *name) {
         skip();
 }
 
-static void the_units_pass_verification(void **state) {
-    (void)state;
+static void the_units_pass_verification(void **) {
     need_program("systemd-analyze");
     g_autoptr(GString) unit = g_string_new(lab_read(SHIPPED("nbodyd.service")));
     assert_int_equal(g_string_replace(unit, "ExecStart=nbodyd", text("ExecStart=%s", lab_program("nbodyd")), 0), 1);
@@ -27,8 +26,7 @@ static void the_units_pass_verification(void **state) {
         assert_null(strstr(unit->str, text("\n%s=", harmful[i])));
 }
 
-static void sysusers_makes_the_account_and_the_group(void **state) {
-    (void)state;
+static void sysusers_makes_the_account_and_the_group(void **) {
     lab_need_root();
     need_program("systemd-sysusers");
     assert_int_equal(mkdir("etc", 0755), 0);
@@ -38,15 +36,14 @@ static void sysusers_makes_the_account_and_the_group(void **state) {
     assert_contains(lab_read("etc/group"), "nbody:x:");
 }
 
-static void the_sample_configuration_holds_the_defaults(void **state) {
-    (void)state;
-    g_autoptr(GRegex) setting = g_regex_new("^#([a-z_]+ =)", G_REGEX_MULTILINE, 0, NULL);
+static void the_sample_configuration_holds_the_defaults(void **) {
+    g_autoptr(GRegex) setting = g_regex_new("^#([a-z_]+ =)", G_REGEX_MULTILINE, 0, nullptr);
     const char *sample = lab_read(SHIPPED("nbodyd.conf"));
-    lab_write("all.conf", lab_keep(g_regex_replace(setting, sample, -1, 0, "\\1", 0, NULL), g_free));
+    lab_write("all.conf", lab_keep(g_regex_replace(setting, sample, -1, 0, "\\1", 0, nullptr), g_free));
     g_autoptr(GKeyFile) file = g_key_file_new();
-    assert_true(g_key_file_load_from_file(file, "all.conf", G_KEY_FILE_NONE, NULL));
+    assert_true(g_key_file_load_from_file(file, "all.conf", G_KEY_FILE_NONE, nullptr));
     for (const Setting *known = config_settings; known->key; known++) {
-        const char *value = lab_keep(g_key_file_get_value(file, known->section, known->key, NULL), g_free);
+        const char *value = lab_keep(g_key_file_get_value(file, known->section, known->key, nullptr), g_free);
         assert_non_null(value);
         assert_string_equal(value, known->initial);
         assert_contains(lab_read(SOURCE_FOLDER "/docs/administration.md"), text("`%s`", known->key));
@@ -64,8 +61,7 @@ static void await_notice(int fd, const char *wanted) {
 }
 
 // The daemon runs as the unit has it: an account of its own, with no way to gain rights.
-static void activation_readiness_and_the_watchdog(void **state) {
-    (void)state;
+static void activation_readiness_and_the_watchdog(void **) {
     lab_need_root();
     need_program("systemd-socket-activate");
     const char *here = lab_keep(g_get_current_dir(), g_free);

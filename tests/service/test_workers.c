@@ -30,18 +30,15 @@ static void survive(int signal_number, const char *settings, const char *cause) 
 }
 
 // On a GPU the signal makes a kernel write to an illegal address.
-static void a_job_survives_a_device_fault(void **state) {
-    (void)state;
+static void a_job_survives_a_device_fault(void **) {
     survive(SIGUSR1, "", lab_has_gpu() ? "illegal memory access" : "the worker died: Aborted");
 }
 
-static void a_job_survives_a_hung_worker(void **state) {
-    (void)state;
+static void a_job_survives_a_hung_worker(void **) {
     survive(SIGSTOP, "hang_timeout = 5 s", "the worker hung");
 }
 
-static void a_job_that_keeps_killing_workers_fails_alone(void **state) {
-    (void)state;
+static void a_job_that_keeps_killing_workers_fails_alone(void **) {
     daemon_start("");
     uint64_t id = submit(ME, "%s", job_endless());
     uint64_t next = submit(ME, "%s", job_trivial());
@@ -56,8 +53,7 @@ static void a_job_that_keeps_killing_workers_fails_alone(void **state) {
 }
 
 // As when a batch system or Ctrl-Z stops a local run.
-static void time_spent_stopped_is_no_hang(void **state) {
-    (void)state;
+static void time_spent_stopped_is_no_hang(void **) {
     daemon_start("hang_timeout = 1.5 s");
     uint64_t id = submit(ME, "%s", job_endless());
     AWAIT(wire_steps(id) > 0);
@@ -73,8 +69,7 @@ static void time_spent_stopped_is_no_hang(void **state) {
     assert_int_equal(wire_worker_of(id), worker);
 }
 
-static void a_long_step_is_no_hang_and_can_be_cancelled(void **state) {
-    (void)state;
+static void a_long_step_is_no_hang_and_can_be_cancelled(void **) {
     daemon_start("hang_timeout = 1.5 s");
     uint64_t id = submit(ME, "%s", job_stuck());
     uint64_t next = submit(ME, "%s", job_trivial());
@@ -87,8 +82,7 @@ static void a_long_step_is_no_hang_and_can_be_cancelled(void **state) {
     assert_int_equal(failures(), 0);
 }
 
-static void cancelling_a_parked_job_needs_no_device(void **state) {
-    (void)state;
+static void cancelling_a_parked_job_needs_no_device(void **) {
     daemon_start("");
     uint64_t parked = submit(ME, "%s", job_endless());
     uint64_t running = submit(ME, "%s", job_endless());
@@ -103,9 +97,8 @@ static void cancelling_a_parked_job_needs_no_device(void **state) {
     assert_int_equal(wire_worker_of(running), worker);
 }
 
-static void a_cancelled_job_keeps_only_whole_snapshots(void **state) {
-    (void)state;
-    enum { PARTICLES = 30000 };
+static void a_cancelled_job_keeps_only_whole_snapshots(void **) {
+    constexpr int PARTICLES = 30000;
     daemon_start("time_slice = 10 ms");
     for (int i = 0; i < 3; i++) {
         uint64_t id = submit(ME, "%s --set time.steps=300 --set particles.0.count=%d", job_bulky(), PARTICLES);
@@ -127,8 +120,7 @@ static void a_cancelled_job_keeps_only_whole_snapshots(void **state) {
     }
 }
 
-static void an_idle_worker_gives_its_device_back(void **state) {
-    (void)state;
+static void an_idle_worker_gives_its_device_back(void **) {
     daemon_start("idle_timeout = 300 ms");
     const char *before = results_of_run(job_trivial());
     AWAIT(!wire_status()->devices[0]->has_pid);
@@ -136,8 +128,7 @@ static void an_idle_worker_gives_its_device_back(void **state) {
     assert_int_equal(failures(), 0);
 }
 
-static void each_device_has_a_worker(void **state) {
-    (void)state;
+static void each_device_has_a_worker(void **) {
     if (lab_has_gpu())
         skip();
     daemon_start("cpu_workers = 3");
@@ -154,8 +145,7 @@ static void each_device_has_a_worker(void **state) {
     assert_int_equal(await_worker(first + 3), workers[2]);
 }
 
-static void a_device_that_does_not_start_is_an_error(void **state) {
-    (void)state;
+static void a_device_that_does_not_start_is_an_error(void **) {
     g_setenv("CUDA_VISIBLE_DEVICES", "", true);
     daemon_configure("");
     Command *daemon = run_program("nbodyd --config nbodyd.conf --backend cuda");

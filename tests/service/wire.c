@@ -50,11 +50,11 @@ void wire_send_bytes(int fd, const void *bytes, size_t size) {
 
 // A daemon that refuses may have hung up already; its reason is still there to be read.
 void wire_send(int fd, const Nbody__Request *request) {
-    frame_send(fd, &request->base, NULL);
+    frame_send(fd, &request->base, nullptr);
 }
 
 Nbody__Reply *wire_receive(int fd) {
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Nbody__Reply *reply = frame_receive(fd, &nbody__reply__descriptor, &error);
     if (!reply && (error->code != NBODY_ERROR_NO_DAEMON || strstr(error->message, g_strerror(EAGAIN))))
         fail_msg("no reply: %s", error->message);
@@ -78,7 +78,7 @@ void wire_follow(int fd, uint64_t id) {
 }
 
 const char *wire_error(const Nbody__Reply *reply) {
-    return reply && reply->body_case == NBODY__REPLY__BODY_ERROR ? reply->error->message : NULL;
+    return reply && reply->body_case == NBODY__REPLY__BODY_ERROR ? reply->error->message : nullptr;
 }
 
 // Gives the first reply of the kind wanted, and leaves no socket open.
@@ -87,7 +87,7 @@ static Nbody__Reply *ask_once(const Nbody__Request *request, Nbody__Reply__BodyC
     int fd = wire_open(ME);
     wire_send(fd, request);
     Nbody__Reply *reply;
-    while ((reply = frame_receive(fd, &nbody__reply__descriptor, NULL)) && reply->body_case != wanted) {
+    while ((reply = frame_receive(fd, &nbody__reply__descriptor, nullptr)) && reply->body_case != wanted) {
         if (wire_error(lab_keep(reply, frame_free)))
             fail_msg("%s", wire_error(reply));
     }

@@ -20,7 +20,7 @@ void wire_hang_up(int fd);
 
 void wire_send_bytes(int fd, const void *bytes, size_t size);
 void wire_send(int fd, const Nbody__Request *request);
-Nbody__Reply *wire_receive(int fd); // NULL if the daemon has hung up
+Nbody__Reply *wire_receive(int fd); // null if the daemon has hung up
 Nbody__Reply *wire_ask(int fd, const Nbody__Request *request);
 
 // Asks for a job's results, and for those to come.

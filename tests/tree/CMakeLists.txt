@@ -5,7 +5,7 @@ target_compile_options(nbody_clouds PRIVATE -fno-trapping-math) # so that the ex
 
 file(GLOB sources CONFIGURE_DEPENDS test_*.c)
 foreach(source ${sources})
-  get_filename_component(name ${source} NAME_WE)
+  cmake_path(GET source STEM name)
   string(REPLACE test_ tree_ name ${name})
   nbody_test_program(${name} ${source} nbody_clouds nbody_suite)
   # Sanitized, the large clouds take many minutes. tree_jobs and the engine's tests run deep trees.

@@ -21,7 +21,7 @@ static double normal(GRand *random) {
 }
 
 #define CLOUD(name)                                                                                                    \
-    static Body name(G_GNUC_UNUSED GRand *random, G_GNUC_UNUSED uint32_t index, G_GNUC_UNUSED uint32_t count)
+    static Body name([[maybe_unused]] GRand *random, [[maybe_unused]] uint32_t index, [[maybe_unused]] uint32_t count)
 
 CLOUD(cube) {
     double x = g_rand_double(random), y = g_rand_double(random), z = g_rand_double(random);
@@ -187,11 +187,11 @@ Body *cloud_mixture(uint32_t count, uint32_t seed, double *softening) {
     return bodies;
 }
 
-enum { TILE = 8 };
+constexpr int TILE = 8;
 
 // The samples from `first` on are the lanes of a vector.
 VECTOR_CLONES static void exact_tile(const Body *bodies, uint32_t count, double softening, Exact sums, uint32_t first) {
-    double at[3][TILE], own[TILE], x[TILE] = {0}, y[TILE] = {0}, z[TILE] = {0}, potential[TILE] = {0};
+    double at[3][TILE], own[TILE], x[TILE] = {}, y[TILE] = {}, z[TILE] = {}, potential[TILE] = {};
     for (uint32_t lane = 0; lane < TILE; lane++) {
         uint32_t target = MIN(first + lane, sums.count - 1) * sums.stride;
         own[lane] = target;
@@ -219,7 +219,7 @@ VECTOR_CLONES static void exact_tile(const Body *bodies, uint32_t count, double 
 
 Exact exact_create(const Body *bodies, uint32_t count, double softening, uint32_t samples) {
     uint32_t stride = count / samples | 1; // odd, so that it meets both signs
-    Exact sums = {(count + stride - 1) / stride, stride, NULL};
+    Exact sums = {(count + stride - 1) / stride, stride, nullptr};
     sums.fields = g_new(Field, sums.count);
 #pragma omp parallel for
     for (uint32_t first = 0; first < sums.count; first += TILE)

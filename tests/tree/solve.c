@@ -1,6 +1,6 @@
 #include "tests/tree/solve.h"
 
-#define STEP 0x1p-400
+constexpr double STEP = 0x1p-400;
 
 static bool is_gravity(Problem problem) {
     for (uint32_t index = 0; index < problem.count; index++)

@@ -2,7 +2,7 @@
 #include "tests/engine/suite.h"
 #include "tests/tree/solve.h"
 
-enum { SAMPLES = 2000 };
+constexpr int SAMPLES = 2000;
 
 // A GPU has the time for deeper trees.
 static uint32_t scaled(uint32_t count) {
@@ -32,27 +32,27 @@ static void assert_clouds_hold(uint32_t count, double tolerance, bool precise) {
     assert_int_equal(misses, 0);
 }
 
-static void at_the_default_tolerance(void **state G_GNUC_UNUSED) {
+static void at_the_default_tolerance(void **) {
     assert_clouds_hold(scaled(40000), 1e-3, false);
 }
 
-static void at_a_loose_tolerance(void **state G_GNUC_UNUSED) {
+static void at_a_loose_tolerance(void **) {
     assert_clouds_hold(scaled(10000), 1e-2, false);
 }
 
-static void at_a_tight_tolerance(void **state G_GNUC_UNUSED) {
+static void at_a_tight_tolerance(void **) {
     assert_clouds_hold(scaled(10000), 1e-5, false);
 }
 
-static void in_double(void **state G_GNUC_UNUSED) {
+static void in_double(void **) {
     assert_clouds_hold(scaled(2000), 1e-6, true);
 }
 
-static void at_a_tolerance_that_takes_a_direct_sum(void **state G_GNUC_UNUSED) {
+static void at_a_tolerance_that_takes_a_direct_sum(void **) {
     assert_true(cloud_holds(cloud_named("signs"), 3000, 1e-10, false));
 }
 
-static void for_small_counts(void **state G_GNUC_UNUSED) {
+static void for_small_counts(void **) {
     const uint32_t counts[] = {1, 2, 3, 31, 32, 33, 64, 65, 127, 128, 129, 257, 1023, 1025};
     for (size_t index = 0; index < G_N_ELEMENTS(counts); index++) {
         assert_true(cloud_holds(cloud_named("signs"), counts[index], 1e-3, false));
@@ -60,7 +60,7 @@ static void for_small_counts(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void for_random_mixtures(void **state G_GNUC_UNUSED) {
+static void for_random_mixtures(void **) {
     const double tolerances[] = {1e-3, 1e-2, 1e-3, 1e-4};
     int misses = 0;
     for (uint32_t seed = 0; seed < 24; seed++) {
@@ -74,7 +74,7 @@ static void for_random_mixtures(void **state G_GNUC_UNUSED) {
 }
 
 // In these, a few bodies' fields cancel so nearly that no sample would find their errors.
-static void for_every_body_of_awkward_mixtures(void **state G_GNUC_UNUSED) {
+static void for_every_body_of_awkward_mixtures(void **) {
     const struct {
         uint32_t seed, count;
         double tolerance;
@@ -87,11 +87,11 @@ static void for_every_body_of_awkward_mixtures(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void in_any_units_and_at_any_origin(void **state G_GNUC_UNUSED) {
+static void in_any_units_and_at_any_origin(void **) {
     const struct {
         double length, strength, origin;
     } frames[] = {{1e16, 1e30, 0}, {1e-9, 1e-19, 0}, {1e-6, 1, 1}, {1, 1, -1e9}};
-    enum { COUNT = 6000 };
+    constexpr int COUNT = 6000;
     for (size_t frame = 0; frame < G_N_ELEMENTS(frames); frame++) {
         double length = frames[frame].length, origin = frames[frame].origin;
         g_autofree Body *bodies = cloud_draw(cloud_named("plasma"), COUNT, 1);
@@ -102,7 +102,7 @@ static void in_any_units_and_at_any_origin(void **state G_GNUC_UNUSED) {
     }
 }
 
-static void for_a_million_coincident_bodies(void **state G_GNUC_UNUSED) {
+static void for_a_million_coincident_bodies(void **) {
     const Cloud *cloud = cloud_named("soft_point");
     g_autofree Body *bodies = cloud_draw(cloud, 1000000, 1);
     Solution found = problem_solve(suite_device, (Problem){bodies, 1000000, cloud->softening, 1e-3, false}, 50);

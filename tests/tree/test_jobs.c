@@ -19,7 +19,7 @@ static char *growing_job(const char *solver, const char *output) {
 
 static Run *start(Device *device, const char *solver, const char *output) {
     g_autofree char *yaml = growing_job(solver, output);
-    return run_create(device, yaml, NULL, 0);
+    return run_create(device, yaml, nullptr, 0);
 }
 
 static Run *plain_run(const char *solver) {
@@ -37,7 +37,7 @@ static void assert_same(Run *run, Run *plain) {
     assert_near(engine_progress(run->engine)->force_error, engine_progress(plain->engine)->force_error, 0);
 }
 
-static void same_bytes_across_batches_and_threads(void **state G_GNUC_UNUSED) {
+static void same_bytes_across_batches_and_threads(void **) {
     g_autoptr(Run) plain = plain_run("auto");
     for (int variant = 1; variant <= 3; variant += 2) {
         Device *device = harness_open(suite_backend, variant);
@@ -50,16 +50,16 @@ static void same_bytes_across_batches_and_threads(void **state G_GNUC_UNUSED) {
 }
 
 // A loaded engine starts again from the least room and the fewest key bits.
-static void same_bytes_across_checkpoints(void **state G_GNUC_UNUSED) {
+static void same_bytes_across_checkpoints(void **) {
     g_autoptr(Run) plain = plain_run("tree");
     g_autoptr(Run) run = start(suite_device, "tree", ALL_OUTPUT);
     while (engine_advance(run->engine, 1, 8, &run->host, &run->error) == ENGINE_RUNNING)
-        run_reload(run, suite_device, NULL);
+        run_reload(run, suite_device, nullptr);
     run_complete(run, UINT64_MAX);
     assert_same(run, plain);
 }
 
-static void same_bytes_whatever_the_output(void **state G_GNUC_UNUSED) {
+static void same_bytes_whatever_the_output(void **) {
     g_autoptr(Run) plain = plain_run("tree");
     g_autoptr(Run) run = start(suite_device, "tree", "series_every: 9");
     run_complete(run, UINT64_MAX);
@@ -74,7 +74,7 @@ static Run *run_problem(Problem problem, uint32_t steps) {
     return run_create(suite_device, yaml, rows, 0);
 }
 
-static bool interrupt_now_and_then(void *context G_GNUC_UNUSED) {
+static bool interrupt_now_and_then(void *) {
     static uint64_t beats, next = 1;
     if (++beats < next)
         return true;
@@ -82,7 +82,7 @@ static bool interrupt_now_and_then(void *context G_GNUC_UNUSED) {
     return false;
 }
 
-static void same_bytes_after_interruptions(void **state G_GNUC_UNUSED) {
+static void same_bytes_after_interruptions(void **) {
     g_autofree Body *bodies = cloud_draw(cloud_named("outliers"), 70000, 1);
     Problem problem = {bodies, 70000, 1e-4, 1e-3, false};
     g_autoptr(Run) plain = run_problem(problem, 2), run = run_problem(problem, 2);
@@ -93,16 +93,16 @@ static void same_bytes_after_interruptions(void **state G_GNUC_UNUSED) {
         assert_int_not_equal(run->status, ENGINE_FAILED);
         interruptions += run->status == ENGINE_INTERRUPTED;
     }
-    run->host.heartbeat = NULL;
+    run->host.heartbeat = nullptr;
     run_complete(run, UINT64_MAX);
     assert_true(interruptions > 0);
     assert_same(run, plain);
 }
 
-static void auto_takes_the_tree_for_large_populations_alone(void **state G_GNUC_UNUSED) {
+static void auto_takes_the_tree_for_large_populations_alone(void **) {
     uint32_t even = suite_device->backend->tree->even_count;
     for (uint32_t count = even - 1; count <= even; count++) {
-        g_autoptr(Run) run = run_job(suite_device, NULL,
+        g_autoptr(Run) run = run_job(suite_device, nullptr,
                                      "{seed: 1, units: natural, time: {step: 1e-3, steps: 1}, species: {p: {mass: 1}},"
                                      " interaction: {law: gravity, softening: 0},"
                                      " particles: [{species: p, count: %u, shape: ball, size: 1}]}",
@@ -125,7 +125,7 @@ static Body *crystal(uint32_t side, double disorder) {
     return bodies;
 }
 
-static void the_self_check_tightens_after_a_miss(void **state G_GNUC_UNUSED) {
+static void the_self_check_tightens_after_a_miss(void **) {
     g_autofree Body *bodies = crystal(21, 1e-3);
     Problem problem = {bodies, 21 * 21 * 21, 0, 1e-3, false};
     g_autoptr(Run) run = run_problem(problem, 1);
@@ -145,8 +145,8 @@ static Body *tight_pairs(uint32_t count) {
 }
 
 // Electrons start on their ions, where no field is left, and a uniform field then parts them.
-static void the_self_check_relaxes_when_it_can(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 2000 };
+static void the_self_check_relaxes_when_it_can(void **) {
+    constexpr int COUNT = 2000;
     g_autofree Body *bodies = tight_pairs(COUNT);
     g_autofree Particle *rows = problem_rows((Problem){.bodies = bodies, .count = COUNT});
     g_autoptr(Run) run =
@@ -162,7 +162,7 @@ static void the_self_check_relaxes_when_it_can(void **state G_GNUC_UNUSED) {
     assert_true(run->engine->tree.checks.level < 4);
 }
 
-static void past_fp32_a_direct_sum_takes_over_or_the_job_fails(void **state G_GNUC_UNUSED) {
+static void past_fp32_a_direct_sum_takes_over_or_the_job_fails(void **) {
     g_autofree Body *bodies = tight_pairs(1500);
     Problem problem = {bodies, 1500, 30, 1e-4, false};
     assert_small(problem_solve(suite_device, problem, problem.count).step, 1e-4);
@@ -181,8 +181,9 @@ static void past_fp32_a_direct_sum_takes_over_or_the_job_fails(void **state G_GN
 }
 
 // Charges of both signs have long lists, which only fit if the leaves are taken in parts.
-static void memory_is_within_450_bytes_a_particle(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 300000, FIXED_BYTES = 6000000 };
+static void memory_is_within_450_bytes_a_particle(void **) {
+    constexpr int COUNT = 300000;
+    constexpr int FIXED_BYTES = 6000000;
     g_autofree Body *bodies = cloud_draw(cloud_named("signs"), COUNT, 1);
     g_autofree Particle *rows = problem_rows((Problem){.bodies = bodies, .count = COUNT});
     g_autofree char *yaml = problem_job((Problem){bodies, COUNT, 1e-4, 1e-3, false}, 1, "");
@@ -193,8 +194,8 @@ static void memory_is_within_450_bytes_a_particle(void **state G_GNUC_UNUSED) {
 }
 
 // Many of these bodies walk the tree alone, which a GPU puts off when the leaves are in several parts.
-static void same_bytes_whatever_the_parts(void **state G_GNUC_UNUSED) {
-    enum { COUNT = 6000 };
+static void same_bytes_whatever_the_parts(void **) {
+    constexpr int COUNT = 6000;
     g_autofree Body *bodies = cloud_draw(cloud_named("soft_atoms"), COUNT, 1);
     const Problem problem = {bodies, COUNT, 0.05, 1e-3, false};
     g_autofree Particle *rows = problem_rows(problem);
@@ -209,7 +210,7 @@ static void same_bytes_whatever_the_parts(void **state G_GNUC_UNUSED) {
 }
 
 static Run *beside_a_plate(const char *solver) {
-    return run_job(suite_device, NULL,
+    return run_job(suite_device, nullptr,
                    "{seed: 1, units: natural, time: {step: 1e-9, steps: 1}, species: {p: {mass: 1, charge: 1}},"
                    " interaction: {law: coulomb, softening: 1e-4, solver: %s}, walls: {z: {min: 0, kind: conductor}},"
                    " particles: [{species: p, count: 20000, shape: cube, size: 1, center: [0, 0, 0.501]}]}",
@@ -217,7 +218,7 @@ static Run *beside_a_plate(const char *solver) {
 }
 
 // Cells that hold only mirror images are sources, but not targets.
-static void images_act_on_every_particle(void **state G_GNUC_UNUSED) {
+static void images_act_on_every_particle(void **) {
     g_autoptr(Run) direct = beside_a_plate("direct"), tree = beside_a_plate("tree");
     assert_done(tree);
     double squares = 0;
@@ -231,8 +232,8 @@ static void images_act_on_every_particle(void **state G_GNUC_UNUSED) {
 
 static double energy_change(const char *solver, double tolerance) {
     const double crossing_time = 6.26; // of a Plummer sphere of mass and scale 1
-    enum { COUNT = 1500 };
-    g_autoptr(Run) run = run_job(suite_device, NULL,
+    constexpr int COUNT = 1500;
+    g_autoptr(Run) run = run_job(suite_device, nullptr,
                                  "{seed: 3, units: natural, time: {step: 0.025, end: %g}, species: {p: {mass: %.17g}},"
                                  " interaction: {law: gravity, softening: 0.1, solver: %s, tolerance: %g},"
                                  " particles: [{species: p, count: %d, shape: plummer, size: 1}]}",
@@ -245,7 +246,7 @@ static double energy_change(const char *solver, double tolerance) {
 
 // The step's share is (step x the core's orbital frequency)^2 / 12, which is 5e-5. The forces add less than their
 // error.
-static void a_plummer_sphere_keeps_its_energy(void **state G_GNUC_UNUSED) {
+static void a_plummer_sphere_keeps_its_energy(void **) {
     const double from_step = 5e-5;
     assert_small(energy_change("direct", 1e-3), from_step);
     assert_small(energy_change("tree", 1e-3), from_step + 1e-3);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { CHUNK_SOURCES = 256 };
+constexpr int CHUNK_SOURCES = 256;
 
 // One target's walk through its sources.
 typedef struct {
@@ -78,7 +78,7 @@ PORTABLE void visit(Walk *walk, bool alone, uint32_t root) {
 
 PORTABLE void descend_to(const Tree *tree, uint32_t layer, uint32_t index) {
     Walk walk = {.tree = tree, .layer = layer, .target = target_for(tree, layer, index), .list = NO_LIST};
-    float locals[LOCAL_TERMS] = {0};
+    float locals[LOCAL_TERMS] = {};
     if (layer_inherits(tree, layer))
         quads_load(local_quads(tree, index), 1, LOCAL_TERMS, locals);
     Sources inherited = sources_inherited(tree, layer, index);

@@ -4,10 +4,11 @@
 
 #include <string.h>
 
-enum { BATCH_BODIES = 512, LEAF_VECTORS = LEAF_BODIES / LANES };
+constexpr int BATCH_BODIES = 512;
+constexpr int LEAF_VECTORS = LEAF_BODIES / LANES;
 
 // Where a body of no strength is put to fill a vector: far outside any tree.
-#define PADDING_DISTANCE 0x1p24F
+constexpr float PADDING_DISTANCE = 0x1p24F;
 
 // Bodies, measured from the leaf's centre. A batch is padded to whole vectors.
 typedef struct {

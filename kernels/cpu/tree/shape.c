@@ -3,7 +3,9 @@
 
 #include "kernels/cpu/tree/passes.h"
 
-enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, PARTS_MAX = 64 };
+constexpr int DIGIT_BITS = 8;
+constexpr int DIGITS = 1 << DIGIT_BITS;
+constexpr int PARTS_MAX = 64;
 
 static Bounds find_bounds(const Body *bodies, uint32_t count, int threads) {
     Bounds all = bounds_of(bodies[0]);
@@ -22,7 +24,7 @@ static Bounds find_bounds(const Body *bodies, uint32_t count, int threads) {
 // One stable pass of a radix sort, from keys[0] and `sorted` to keys[1] and `sorting`, which then change places.
 static void sort_by_digit(Tree *tree, uint32_t shift, int threads) {
     uint32_t count = tree->state->count, parts = MIN(threads, PARTS_MAX), length = count / parts + 1;
-    uint32_t next[PARTS_MAX][DIGITS] = {{0}};
+    uint32_t next[PARTS_MAX][DIGITS] = {{}};
     uint64_t *keys = tree->keys[0], *new_keys = tree->keys[1];
     uint32_t *indices = tree->sorted, *new_indices = tree->sorting;
 #pragma omp parallel num_threads(threads)
@@ -73,7 +75,7 @@ static void mark_and_rank(const Tree *tree, int threads) {
     uint32_t layers = tree->state->top + 1;
 #pragma omp parallel for num_threads(threads)
     for (uint32_t word = 0; word < tree->mark_words; word++) {
-        uint32_t marks[LAYERS_MAX] = {0};
+        uint32_t marks[LAYERS_MAX] = {};
         for (uint32_t bit = 0; bit < MARK_BITS; bit++)
             for (uint32_t layer = tree_height(tree, word * MARK_BITS + bit); layer-- > 0;)
                 marks[layer] |= 1U << bit;

@@ -1,7 +1,10 @@
 // The tree solver on a CPU: the order of its passes, and the sums of its self-check.
 #include "kernels/cpu/tree/passes.h"
 
-enum { BODIES_PER_THREAD = 512, CELLS_PER_TASK = 8, BODIES_PER_BEAT = 32768, SAMPLE_TILE = 16 };
+constexpr int BODIES_PER_THREAD = 512;
+constexpr int CELLS_PER_TASK = 8;
+constexpr int BODIES_PER_BEAT = 32768;
+constexpr int SAMPLE_TILE = 16;
 
 typedef void (*Pass)(const Tree *tree, uint32_t layer, uint32_t first, uint32_t end);
 
@@ -49,8 +52,7 @@ static bool evaluate(Device *device, Tree tree, const FieldRequest *request, GEr
 // Adds the bodies from `first` up to `end` to a tile of the sample, whose bodies are the vectors' lanes.
 VECTOR_CLONES static void sample_tile(const SampleRequest *request, uint32_t tile, uint32_t first, uint32_t end) {
     const Body *bodies = request->task->bodies;
-    double at[3][SAMPLE_TILE], sums[4][SAMPLE_TILE] = {{0}},
-                               softening_squared = request->softening * request->softening;
+    double at[3][SAMPLE_TILE], sums[4][SAMPLE_TILE] = {{}}, softening_squared = request->softening * request->softening;
     double indices[SAMPLE_TILE]; // as wide as the rest
     for (uint32_t lane = 0; lane < SAMPLE_TILE; lane++) {
         uint32_t index = sample_index(request, tile + lane);
@@ -74,8 +76,7 @@ VECTOR_CLONES static void sample_tile(const SampleRequest *request, uint32_t til
     }
 }
 
-static bool sample(Device *device, const Tree *tree G_GNUC_UNUSED, const SampleRequest *request, const EngineHost *host,
-                   GError **error) {
+static bool sample(Device *device, const Tree *, const SampleRequest *request, const EngineHost *host, GError **error) {
     for (uint32_t first = 0; first < request->count; first += BODIES_PER_BEAT) {
         if (first > 0 && !engine_heartbeat(host, error))
             return false;

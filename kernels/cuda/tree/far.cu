@@ -1,7 +1,7 @@
 // Sums each target's locals from the sources that it accepted. A warp takes a target, and its lanes a source each.
 #include "kernels/cuda/tree/walk.cuh"
 
-enum { WARPS = 8 }; // as many as a multiprocessor has registers for
+constexpr int WARPS = 8; // as many as a multiprocessor has registers for
 
 // Sums the lanes' locals and the inherited ones. A leaf keeps them, and any other cell hands them down, a child a lane.
 TEAM_FUNCTION void finish_locals(const Tree *tree, uint32_t layer, uint32_t index, float *locals, Quad *shared) {
@@ -31,7 +31,7 @@ template <bool potentials>
 TEAM_FUNCTION void sum_locals(const Tree *tree, uint32_t layer, uint32_t index, Quad *shared) {
     Target target = target_for(tree, layer, index);
     Sources run = sources_of_cell(tree, LIST_ACCEPTED, layer, index);
-    float locals[LOCAL_TERMS] = {0};
+    float locals[LOCAL_TERMS] = {};
     // Each source's index arrives while the one before it is translated.
     for (uint32_t next = sources_take(&run, 0); __any_sync(ALL_LANES, next != NO_CELL);) {
         uint32_t taken = next;

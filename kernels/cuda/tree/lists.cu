@@ -2,7 +2,9 @@
 // This waits on memory, so it is a kernel of its own, with few registers and many warps.
 #include "kernels/cuda/tree/walk.cuh"
 
-enum { WARPS = 8, BLOCKS = 4, CHUNK_SOURCES = 4 * WARP };
+constexpr int WARPS = 8;
+constexpr int BLOCKS = 4;
+constexpr int CHUNK_SOURCES = 4 * WARP;
 
 // Sources wait until they fill a chunk.
 struct Queues {

@@ -2,7 +2,8 @@
 #include "kernels/cuda/tree/alone.cuh"
 #include "kernels/cuda/tree/pairs.cuh"
 
-enum { WARPS = 8, BLOCKS = 2 };
+constexpr int WARPS = 8;
+constexpr int BLOCKS = 2;
 
 // A lane's sums for its body. They wait in shared memory, which leaves the registers to the pairs.
 struct __align__(16) Sums {

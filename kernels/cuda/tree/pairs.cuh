@@ -7,7 +7,10 @@
 #include "kernels/cuda/tree/walk.cuh"
 #include "kernels/tree/near.h"
 
-enum { GROUP = 4, GROUPS = WARP / GROUP, SLOTS = LEAF_BODIES / GROUP, RUNS_MAX = 3 * WARP };
+constexpr int GROUP = 4;
+constexpr int GROUPS = WARP / GROUP;
+constexpr int SLOTS = LEAF_BODIES / GROUP;
+constexpr int RUNS_MAX = 3 * WARP;
 
 // In shared memory.
 struct Pairs {
@@ -84,7 +87,7 @@ TEAM_FUNCTION Field pairs_sum(const Tree *tree, Pairs *pairs, const Target *leaf
         bases += __popc(starts);
         return tree->bodies[base + min(tile * WARP + lane_index(), total - 1)];
     };
-    float x[SLOTS] = {0}, y[SLOTS] = {0}, z[SLOTS] = {0}, potential[SLOTS] = {0};
+    float x[SLOTS] = {}, y[SLOTS] = {}, z[SLOTS] = {}, potential[SLOTS] = {};
     const NearBody *own = &pairs->own[lane_index() % GROUP];
     Body next = fetch(0);
     for (uint32_t tile = 0; tile * WARP < total; tile++) {

@@ -5,7 +5,7 @@
 #include "kernels/step/team.h"
 #include "kernels/tree/plan.h"
 
-enum { WARP = GROUP_LANES };
+constexpr int WARP = GROUP_LANES;
 
 // A step takes some thirty short kernels, so each is launched early.
 static inline Launch shape_of_pass(uint32_t blocks, uint32_t threads) {

@@ -9,7 +9,10 @@
 #include <cub/device/device_scan.cuh>
 #include <thrust/iterator/transform_iterator.h>
 
-enum { THREADS = 256, BOUNDS_BLOCKS = 512, SUMMARY_THREADS = WARP, SUMMARY_CELLS = SUMMARY_THREADS / CELL_LANES };
+constexpr int THREADS = 256;
+constexpr int BOUNDS_BLOCKS = 512;
+constexpr int SUMMARY_THREADS = WARP;
+constexpr int SUMMARY_CELLS = SUMMARY_THREADS / CELL_LANES;
 
 static __device__ uint32_t thread_index() {
     return blockIdx.x * blockDim.x + threadIdx.x;

@@ -2,7 +2,8 @@
 #include "kernels/cuda/solvers.cuh"
 #include "kernels/cuda/tree/passes.cuh"
 
-enum { SAMPLE_THREADS = 128, SAMPLE_SLICES = 128 };
+constexpr int SAMPLE_THREADS = 128;
+constexpr int SAMPLE_SLICES = 128;
 
 // Each sampled body's sum over a slice of all the bodies.
 struct SampleSlices {
@@ -24,7 +25,7 @@ static bool evaluate(Device *base, Tree tree, const FieldRequest *request, GErro
     if (!cuda_tree_shape(device, &tree, most, error))
         return false;
     for (uint32_t layer = tree_start_layer(tree_top_layer(most)) + 1; layer-- > 0;)
-        for (Part part = part_first(layer, MAX(pieces, tree.parts)); part.index < part.count; part.index++)
+        for (Part part = part_first(layer, MAX(pieces, tree.parts)); part.count > part.index; part.index++)
             if ((pieces > 1 && !cuda_heartbeat(device, request->host, error)) ||
                 !cuda_tree_lists(device, &tree, part, error) ||
                 !cuda_tree_far(device, &tree, part, &request->options, error) ||

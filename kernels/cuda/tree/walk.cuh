@@ -4,7 +4,7 @@
 #include "kernels/cuda/tree/warp.cuh"
 #include "kernels/tree/descent.h"
 
-#define NO_CELL UINT32_MAX
+constexpr uint32_t NO_CELL = UINT32_MAX;
 
 // Runs of items are laid end to end, a run or none to each lane. Gives a bit for each of the first 32 items
 // that starts a run.
@@ -24,7 +24,8 @@ TEAM_FUNCTION uint32_t run_starts(bool has_run, uint32_t start) {
 // hide.
 template <typename Work>
 TEAM_FUNCTION void while_fetching(const Tree *tree, ListKind kind, uint32_t layer, uint32_t later, Work work) {
-    enum { SECTOR_WORDS = 8, FETCHED_WORDS = 64 };
+    constexpr int SECTOR_WORDS = 8;
+    constexpr int FETCHED_WORDS = 64;
     prefetch(lane_index() < QUADS(LOCAL_TERMS) ? (void *)(local_quads(tree, later) + lane_index())
                                                : (void *)&tree->cells[later]);
     uint32_t chunk = cell_is_wanted(tree, later) ? tree->notes[later].lists[kind] : NO_LIST;

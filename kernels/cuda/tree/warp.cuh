@@ -40,7 +40,9 @@ template <int count, int bit> TEAM_FUNCTION void warp_fold(float *values) {
 // neighbours, whose sources its cache then shares, and each of its warps takes the next cell when it is free.
 // `work` is given the cell, and one that the block will take a little later.
 template <typename Work> TEAM_FUNCTION void warps_share(const Tree *tree, Part part, Work work) {
-    enum { RUNS = 64, RUN_BITS_MAX = 6, AHEAD = 16 }; // runs for each block, at least
+    constexpr int RUNS = 64; // for each block, at least
+    constexpr int RUN_BITS_MAX = 6;
+    constexpr int AHEAD = 16;
     __shared__ uint32_t tickets;
     if (threadIdx.x == 0)
         tickets = 0;

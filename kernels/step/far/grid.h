@@ -4,10 +4,11 @@
 #include "kernels/step/far/pass.h"
 
 // Degrees whose sums or values a thread keeps in its registers.
-enum { DEGREES_Y = 3, DEGREES_Z = 7 };
+constexpr int DEGREES_Y = 3;
+constexpr int DEGREES_Z = 7;
 
 // With more chunks than this in the average grid, a group adds them, and not a thread.
-enum { GROUP_CHUNKS_LEAST = 16 };
+constexpr int GROUP_CHUNKS_LEAST = 16;
 
 // A Chebyshev polynomial and its slope at x, with those of the degree below.
 typedef struct {
@@ -86,7 +87,7 @@ TEAM_FUNCTION void grid_gather(Team team, const FarPass *pass, const FarSpace *s
         const uint32_t x = item % tasks / blocks_z / blocks_y, y = item / blocks_z % blocks_y * DEGREES_Y;
         const uint32_t z = item % blocks_z * DEGREES_Z;
         const GridChunk chunk = grid_chunk(pass, space, item / tasks);
-        Reals sums[DEGREES_Y][DEGREES_Z] = {0};
+        Reals sums[DEGREES_Y][DEGREES_Z] = {};
         for (uint32_t i = chunk.first; i < chunk.end; i += REALS) {
             GridPlaces places = grid_places(pass, space, &chunk, i);
             Reals factor = points_load(space->particles, POINT_STRENGTH, i, chunk.end) * chebyshev(places.x, x).value;

@@ -5,7 +5,7 @@
 #include "kernels/step/far/space.h"
 
 // The width of the finest cells. Wider ones need fewer nodes for their area, and have more pairs within them.
-enum { CELL_GAPS = 2 };
+constexpr int CELL_GAPS = 2;
 
 typedef struct {
     uint32_t x, y;

@@ -7,16 +7,17 @@
 #include "kernels/physics/reals.h"
 #include "kernels/step/tiles.h"
 
-#include <assert.h>
-
 // Reflections of a grid in x (bit 0) and in y (bit 1).
-enum { MIRRORS = 4 };
+constexpr int MIRRORS = 4;
 
 // Only more particles than this are worth a grid, which then has fewer than NODES_PER_PARTICLE nodes for each.
-enum { GRID_PARTICLES_LEAST = 32, NODES_PER_PARTICLE = 2, NODES_PER_AXIS_MAX = 64 };
+constexpr int GRID_PARTICLES_LEAST = 32;
+constexpr int NODES_PER_PARTICLE = 2;
+constexpr int NODES_PER_AXIS_MAX = 64;
 
 // A grid's particles are gathered in chunks of at least this many, and of at least one for NODES_PER_CHUNKED nodes.
-enum { CHUNK_LEAST = 8, NODES_PER_CHUNKED = 16 };
+constexpr int CHUNK_LEAST = 8;
+constexpr int NODES_PER_CHUNKED = 16;
 
 // Points by column. Nodes have a column of strengths for each mirror.
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct {
     uint32_t chunk;      // its first
 } GridCell;
 
-#define NO_GRID UINT32_MAX
+constexpr uint32_t NO_GRID = UINT32_MAX;
 
 typedef struct {
     uint32_t grids, chunks, runs; // listed for the pass
@@ -57,7 +58,7 @@ typedef struct {
     bool *finished; // for each particle: whether it has met all the others
 } FarSpace;
 
-enum { FAR_BYTES_PER_PARTICLE = 320 };
+constexpr int FAR_BYTES_PER_PARTICLE = 320;
 static_assert(FAR_BYTES_PER_PARTICLE <= 3 * sizeof(Outcome), "the outcomes of a particle's three bodies hold it");
 
 // Up to GRID_PARTICLES_LEAST, only `particles` has room.

@@ -58,7 +58,8 @@ TEAM_FUNCTION void far_hand_over_sum(uint32_t lane, const Model *model, const Sy
 }
 
 // The cells round a target's own, as a square that a group shares. Those that the pass leaves out are empty.
-enum { AROUND_RADIUS_MAX = 3, AROUND_MAX = (2 * AROUND_RADIUS_MAX + 1) * (2 * AROUND_RADIUS_MAX + 1) };
+constexpr int AROUND_RADIUS_MAX = 3;
+constexpr int AROUND_MAX = (2 * AROUND_RADIUS_MAX + 1) * (2 * AROUND_RADIUS_MAX + 1);
 
 typedef struct {
     CellIndex own;
@@ -67,7 +68,7 @@ typedef struct {
     uint32_t *counts; // its particles, or HAS_GRID
 } Around;
 
-#define HAS_GRID UINT32_MAX
+constexpr uint32_t HAS_GRID = UINT32_MAX;
 
 TEAM_FUNCTION uint32_t around_entry(const Around *around, int x, int y) {
     return (uint32_t)((x + around->radius) * (2 * around->radius + 1) + y + around->radius);
@@ -186,7 +187,7 @@ TEAM_FUNCTION void sum_for_nodes(uint32_t lane, const Model *model, const FarPas
     uint32_t column = index / pass->z.nodes, half = divide_up(pass->y.nodes, 2), nodes[MIRRORS];
     for (uint32_t mirror = 0; mirror < MIRRORS; mirror++)
         nodes[mirror] = grid_node(pass, column / half, column % half, index % pass->z.nodes, mirror);
-    double potentials[MIRRORS] = {0};
+    double potentials[MIRRORS] = {};
     for (int x = -around->radius; x <= around->radius; x++) {
         for (int y = -around->radius; y <= around->radius; y++) {
             if (!pass->is_near && cells_touch(x, y))

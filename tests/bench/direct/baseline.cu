@@ -2,9 +2,11 @@
 
 #include <cuda_runtime.h>
 
-enum { TILE = 256 };
+constexpr int TILE = 256;
 
-template <typename Real> struct alignas(16) Quad { Real x, y, z, w; };
+template <typename Real> struct alignas(16) Quad {
+    Real x, y, z, w;
+};
 
 template <typename Real>
 __global__ void step_kernel(const Quad<Real> *positions, Quad<Real> *moved, Quad<Real> *velocities, uint32_t count) {

@@ -10,9 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SAMPLE = 512 };
+constexpr int SAMPLE = 512;
 
-static double baseline(uint32_t count G_GNUC_UNUSED, bool precise G_GNUC_UNUSED, bool round_trip G_GNUC_UNUSED) {
+static double baseline([[maybe_unused]] uint32_t count, [[maybe_unused]] bool precise,
+                       [[maybe_unused]] bool round_trip) {
 #ifdef NBODY_HAVE_CUDA
     if (on_gpu)
         return baseline_step_seconds(count, precise, round_trip);
@@ -91,7 +92,7 @@ static void bench_sizes(void) {
 }
 
 static Run *run_avalanche(const char *solver, int limit) {
-    return run_job(device, NULL,
+    return run_job(device, nullptr,
                    "{seed: 1773, units: natural, dimensions: 2, time: {step: 1e-5, steps: 1e6},"
                    " interaction: {law: coulomb, softening: 1e-3, solver: %s},"
                    " species: {p: {mass: 1, charge: 1}}, particles: [{species: p, count: 1}],"
@@ -123,8 +124,8 @@ static void bench_small(void) {
 
 // Each particle is replaced with this chance in a step, so their number stays.
 static void time_replacing(const char *kind, int count, double chance) {
-    enum { STEPS = 4000 };
-    g_autoptr(Run) run = run_job(device, NULL,
+    constexpr int STEPS = 4000;
+    g_autoptr(Run) run = run_job(device, nullptr,
                                  "{seed: 1773, units: natural, dimensions: 2, time: {step: 1e-7, steps: %d},"
                                  " interaction: {law: coulomb, softening: 1e-3}, species: {p: {mass: 1, charge: 1}},"
                                  " particles: [{species: p, count: %d, shape: ball, size: 1}],"
@@ -153,13 +154,14 @@ static void bench_avalanche(void) {
 
 // COUNT[,equal|,double]
 static void bench_cube(const char *word) {
-    time_cube((uint32_t)strtoul(word, NULL, 10), g_str_has_suffix(word, ",equal"), g_str_has_suffix(word, ",double"),
+    time_cube((uint32_t)strtoul(word, nullptr, 10), g_str_has_suffix(word, ",equal"), g_str_has_suffix(word, ",double"),
               NAN, NAN);
 }
 
 // Charges on a square of this many gaps: in eight balls, or spread evenly over it and across the gap.
 static void time_plates(uint32_t count, double width, bool in_balls) {
-    enum { BALLS = 8, STEPS = 3 };
+    constexpr int BALLS = 8;
+    constexpr int STEPS = 3;
     g_autoptr(GRand) random = g_rand_new_with_seed(count);
     g_autofree Particle *rows = g_new0(Particle, count);
     for (uint32_t i = 0; i < count; i++)
@@ -174,7 +176,7 @@ static void time_plates(uint32_t count, double width, bool in_balls) {
                                count / BALLS, width / 2 * (i % 3), width / 2 * floor(i / 3.0));
     if (!in_balls)
         g_string_append_printf(groups, "{file: rows, species: p, count: %u}", count);
-    g_autoptr(Run) run = run_job(device, in_balls ? NULL : rows,
+    g_autoptr(Run) run = run_job(device, in_balls ? nullptr : rows,
                                  "{seed: 1773, units: natural, time: {step: 1e-7, steps: %d}, particles: [%s],"
                                  " interaction: {law: coulomb, softening: 1e-3}, species: {p: {mass: 1, charge: 1}},"
                                  " walls: {z: {min: -0.5, max: 0.5, kind: conductor}}}",
@@ -202,6 +204,6 @@ int main(int argc, char **argv) {
                                         {"avalanche", bench_avalanche},
                                         {"calm", bench_calm},
                                         {"plates", bench_plates},
-                                        {0}};
+                                        {}};
     return bench_main(argc, argv, &(Bench){.tables = tables, .run_other = bench_cube});
 }

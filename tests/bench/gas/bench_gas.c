@@ -21,7 +21,7 @@ static void print_row(const char *label, Run *run) {
 
 // Resampling keeps the population between 0.7 and 1.4 times `electrons`.
 static void time_swarm(const char *label, double electrons, double step, const char *setting, const char *output) {
-    g_autoptr(Run) run = run_job(device, NULL,
+    g_autoptr(Run) run = run_job(device, nullptr,
                                  "{seed: 1, time: {step: %g, end: 2 ns}, interaction: {law: none}, %s,"
                                  " particles: [{species: electron, count: %.0f}], output: {final: false%s},"
                                  " population: {limit: %.0f, at_limit: resample}}",
@@ -61,7 +61,7 @@ static void bench_sizes(void) {
 static void bench_avalanche(void) {
     double electrons = on_gpu ? 1e7 : 1e4;
     g_autoptr(Run) run =
-        run_job(device, NULL,
+        run_job(device, nullptr,
                 "{seed: 1, time: {step: 1 ps, end: 10 ns}, interaction: {law: coulomb, softening: 100 nm}, " FIELD
                 ", " ARGON ", particles: [{species: electron, count: 1}], output: {final: false},"
                 " population: {limit: %.0f, at_limit: stop}}",
@@ -76,7 +76,7 @@ int main(int argc, char **argv) {
                                         {"variants", bench_variants},
                                         {"sizes", bench_sizes},
                                         {"avalanche", bench_avalanche},
-                                        {0}};
+                                        {}};
     return bench_main(
         argc, argv,
         &(Bench){.tables = tables, .cpu_threads = g_getenv("OMP_NUM_THREADS") ? 0 : 1, .prepare = gases_enter_folder});

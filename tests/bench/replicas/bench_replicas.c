@@ -15,7 +15,7 @@
 #define COULOMB "interaction: {law: coulomb, softening: 100 nm}"
 
 static void time_gap(const char *label, int replicas, int picoseconds, const char *setting) {
-    g_autoptr(Run) run = run_job(device, NULL, "{" ARGON ", replicas: %d, time: {step: %d ps, end: 1 us}, %s}",
+    g_autoptr(Run) run = run_job(device, nullptr, "{" ARGON ", replicas: %d, time: {step: %d ps, end: 1 us}, %s}",
                                  replicas, picoseconds, setting);
     g_assert_no_error(run->error);
     const Nbody__Progress *progress = engine_progress(run->engine);
@@ -49,7 +49,7 @@ static void bench_rules(void) {
     for (int end = 3; end <= 9; end += 3) {
         int replicas = (on_gpu ? 1000000 : 10000) / (int)pow(10, end / 3.0);
         g_autoptr(Run) run =
-            run_job(device, NULL,
+            run_job(device, nullptr,
                     "{units: natural, seed: 1, replicas: %d, " NO_FORCES ", time: {step: 0.1, end: %d},"
                     " species: {p: {mass: 1}}, particles: [{species: p, count: 1}],"
                     " rules: [{species: p, create: [p], per_time: 1}], output: {final: false}}",
@@ -65,7 +65,7 @@ static void bench_clusters(void) {
     for (int stars = 5; stars <= 500; stars *= 10) {
         int replicas = on_gpu ? 2000 : 20;
         g_autoptr(Run) run =
-            run_job(device, NULL,
+            run_job(device, nullptr,
                     "{units: natural, seed: 1, replicas: %d, interaction: {law: gravity, softening: 1e-2},"
                     " time: {step: 1e-4, steps: 100}, species: {p: {mass: 1}}, output: {final: false},"
                     " particles: [{species: p, count: %d, shape: ball, size: 1}]}",
@@ -83,7 +83,7 @@ static void bench_plates(void) {
         printf("%7d charges, ms a step with 0, 1 and 2 plates:", count);
         for (size_t i = 0; i < G_N_ELEMENTS(walls); i++) {
             g_autoptr(Run) run =
-                run_job(device, NULL,
+                run_job(device, nullptr,
                         "{units: natural, seed: 1, interaction: {law: coulomb, softening: 1e-3}, walls: {z: {%s}},"
                         " time: {step: 1e-8, steps: 32}, species: {p: {mass: 1, charge: 1}}, output: {final: false},"
                         " particles: [{species: p, count: %d, shape: ball, size: 0.2, center: [0, 0, 0.78]}]}",
@@ -102,6 +102,6 @@ int main(int argc, char **argv) {
                                         {"plates", bench_plates},
                                         {"charge", bench_charge},
                                         {"clusters", bench_clusters},
-                                        {0}};
+                                        {}};
     return bench_main(argc, argv, &(Bench){.tables = tables});
 }

@@ -9,13 +9,13 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-enum { REPEATS = 101 };
+constexpr int REPEATS = 101;
 
 static double seconds_of(uid_t user, const char *line) {
     size_t mark = lab_mark();
     double start = seconds_monotonic();
-    Command *command = command_start(user, NULL, line);
-    waitid(P_PID, command->pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
+    Command *command = command_start(user, nullptr, line);
+    waitid(P_PID, command->pid, &(siginfo_t){}, WEXITED | WNOWAIT);
     double seconds = seconds_monotonic() - start;
     assert_ok(command);
     lab_collect(mark);
@@ -62,9 +62,8 @@ static void compare(const char *title, const char *const *lines) {
         printf("%9.2f ms  %s\n", 1e3 * median(seconds + i * REPEATS, REPEATS), lines[i]);
 }
 
-static void stop_spooler(void *unused) {
-    (void)unused;
-    g_spawn_command_line_sync("tsp -K", NULL, NULL, NULL, NULL);
+static void stop_spooler(void *) {
+    g_spawn_command_line_sync("tsp -K", nullptr, nullptr, nullptr, nullptr);
 }
 
 // With -n, which keeps no output, it is at its fastest.
@@ -72,18 +71,17 @@ static void start_spooler(void) {
     g_setenv("TS_SOCKET", text("%s/tsp", (char *)lab_keep(g_get_current_dir(), g_free)), true);
     g_setenv("TS_MAXFINISHED", "100000", true);
     assert_ok(run_program("tsp"));
-    lab_keep(NULL, stop_spooler);
+    lab_keep(nullptr, stop_spooler);
 }
 
-static void one_job(void **state) {
-    (void)state;
+static void one_job(void **) {
     daemon_start("");
     start_spooler();
     const char *job = job_trivial();
     compare("submit one job",
-            (const char *[]){text("nbody submit %s", job), "tsp -n true", "fsync", "nbody --version", NULL});
+            (const char *[]){text("nbody submit %s", job), "tsp -n true", "fsync", "nbody --version", nullptr});
     compare("submit to finish", (const char *[]){text("nbody run %s --format csv", job), text("nbody run %s", job),
-                                                 "tsp -n -f true", NULL});
+                                                 "tsp -n -f true", nullptr});
 }
 
 static const char *sweep_of(unsigned thousands) {
@@ -96,9 +94,9 @@ static const char *sweep_of(unsigned thousands) {
                 job_trivial(), seeds->str, digits, digits, digits);
 }
 
-static void many_jobs(void **state) {
-    (void)state;
-    enum { JOBS = 10000, SPOOLER_JOBS = 2000 };
+static void many_jobs(void **) {
+    constexpr int JOBS = 10000;
+    constexpr int SPOOLER_JOBS = 2000;
     daemon_start("");
     start_spooler();
     double ours = seconds_of(ME, text("nbody submit %s", sweep_of(JOBS / 1000)));
@@ -115,7 +113,7 @@ static void many_jobs(void **state) {
         assert_int_equal(submit(ME, "%s", sweep_of(JOBS / 1000)), first);
         assert_ok(nbody(ME, "cancel %" PRIu64 "-%" PRIu64, first, first + JOBS - 1));
     }
-    compare("list, with 100,000 jobs in nbodyd and 2,000 in tsp", (const char *[]){"nbody list", "tsp", NULL});
+    compare("list, with 100,000 jobs in nbodyd and 2,000 in tsp", (const char *[]){"nbody list", "tsp", nullptr});
     printf("list --all: %.0f ms; the daemon's peak memory: %.1f MB\n", 1e3 * seconds_of(ME, "nbody list --all"),
            process_memory(daemon_pid(), "VmHWM") / 1e3);
 }
@@ -134,7 +132,7 @@ static double stepping_seconds(uint64_t id) {
 static double seconds_alone(Device *device, const char *arguments) {
     const char *yaml = assert_ok(nbody(ME, "check %s", arguments))->output;
     double start = seconds_monotonic();
-    g_autoptr(Run) run = run_create(device, yaml, NULL, 0);
+    g_autoptr(Run) run = run_create(device, yaml, nullptr, 0);
     run_complete(run, UINT64_MAX);
     assert_int_equal(run->status, ENGINE_DONE);
     return seconds_monotonic() - start;
@@ -154,16 +152,14 @@ static void compare_with_engine(Device *device, const char *title, const char *j
            alone[1], served[1], alone[0], served[0], 100 * ((served[1] - served[0]) / (alone[1] - alone[0]) - 1));
 }
 
-static void overhead(void **state) {
-    (void)state;
+static void overhead(void **) {
     daemon_start("");
     Device *device = lab_keep(harness_open(lab_backend, 1), (GDestroyNotify)device_close);
     compare_with_engine(device, "a large job", large_job(), 5, 2);
     compare_with_engine(device, "200 particles", job_endless(), 5000, 1);
 }
 
-static void checkpoints(void **state) {
-    (void)state;
+static void checkpoints(void **) {
     daemon_start("");
     unsigned count = lab_has_gpu() ? 10000000 : 1000000;
     uint64_t id = submit(ME, "%s --set particles.0.count=%u --set interaction.law=none", job_endless(), count);
@@ -181,7 +177,7 @@ static void checkpoints(void **state) {
 // When the file last grew, and when the command ended, in seconds from its start.
 static void time_growth(const char *line, const char *path, double *grown, double *ended) {
     double start = seconds_monotonic();
-    Command *command = command_start(ME, NULL, line);
+    Command *command = command_start(ME, nullptr, line);
     for (off_t size = 0; !command_has_ended(command); lab_sleep(0.001)) {
         struct stat file;
         if (stat(path, &file) == 0 && file.st_size != size) {
@@ -194,11 +190,10 @@ static void time_growth(const char *line, const char *path, double *grown, doubl
 }
 
 // Both times of `run` include the simulation. It ends only when the daemon's copy is synced, which cp's never is.
-static void snapshots(void **state) {
-    (void)state;
-    enum { ROUNDS = 3 };
+static void snapshots(void **) {
+    constexpr int ROUNDS = 3;
     daemon_start("");
-    double arrival[ROUNDS] = {0}, run[ROUNDS], fetch[ROUNDS], copy[ROUNDS], megabytes = 0;
+    double arrival[ROUNDS] = {}, run[ROUNDS], fetch[ROUNDS], copy[ROUNDS], megabytes = 0;
     const char *line = text("nbody run %s --set particles.0.count=250000 --set time.steps=40 -o streamed", job_bulky());
     for (int i = 0; i < ROUNDS; i++) {
         time_growth(line, "streamed/particles.h5", &arrival[i], &run[i]);
@@ -216,9 +211,8 @@ static void snapshots(void **state) {
            megabytes / median(fetch, ROUNDS), megabytes / median(copy, ROUNDS));
 }
 
-static void watchers(void **state) {
-    (void)state;
-    enum { WATCHERS = 200 };
+static void watchers(void **) {
+    constexpr int WATCHERS = 200;
     daemon_start("");
     uint64_t id = submit(ME, "%s", job_endless());
     for (int i = 0; i < WATCHERS; i++)
@@ -228,8 +222,7 @@ static void watchers(void **state) {
     printf("the daemon with %d watchers: %.1f MB\n", WATCHERS, process_memory(daemon_pid(), "VmHWM") / 1e3);
 }
 
-static void sharing(void **state) {
-    (void)state;
+static void sharing(void **) {
     lab_need_root();
     daemon_start("");
     uint64_t first = submit(ALICE, "%s", large_job());
@@ -249,8 +242,7 @@ static void sharing(void **state) {
 }
 
 // The slice is as short as it can be, so the scheduler has to lengthen it.
-static void switching(void **state) {
-    (void)state;
+static void switching(void **) {
     lab_need_root();
     daemon_start("time_slice = 100 ms");
     uint64_t ids[] = {submit(ALICE, "%s", large_job()), submit(BOB, "%s", large_job())};
@@ -268,6 +260,6 @@ int main(int argc, char **argv) {
     const struct CMUnitTest rows[] = {LAB_TEST(one_job),     LAB_TEST(many_jobs), LAB_TEST(overhead),
                                       LAB_TEST(checkpoints), LAB_TEST(snapshots), LAB_TEST(watchers),
                                       LAB_TEST(sharing),     LAB_TEST(switching)};
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    (void)setvbuf(stdout, nullptr, _IOLBF, 0);
     return lab_run(argc, argv, rows, G_N_ELEMENTS(rows));
 }

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-enum { STEPS = 20 };
+constexpr int STEPS = 20;
 
 // The device's own back end, and a copy that counts its memory.
 static const Backend *backend;
@@ -34,7 +34,7 @@ static void count_memory(void) {
     counting.allocate = counted_allocate;
     counting.release = counted_release;
     device->backend = &counting;
-    block_sizes = g_hash_table_new(NULL, NULL);
+    block_sizes = g_hash_table_new(nullptr, nullptr);
 }
 
 typedef struct {
@@ -64,7 +64,7 @@ static Timing time_workload(Workload workload, uint32_t count, const char *solve
         " particles: [{species: p, count: %u, shape: %s, size: 1}, {species: n, count: %u, shape: cube, size: 1}]}",
         workload == PLUMMER ? 1.0 / 128 : 1e-3, steps, workload == SIGNS ? "coulomb" : "gravity", solver, tolerance,
         1.0 / count, 1.0 / count, 1.0 / count, -1.0 / count, count - negative, shape, negative);
-    return time_job(yaml, NULL);
+    return time_job(yaml, nullptr);
 }
 
 static void print_head(const char *title) {
@@ -128,6 +128,6 @@ static void bench_even(void) {
 
 int main(int argc, char **argv) {
     static const BenchTable tables[] = {
-        {"standard", bench_standard}, {"largest", bench_largest}, {"hard", bench_hard}, {"even", bench_even}, {0}};
+        {"standard", bench_standard}, {"largest", bench_largest}, {"hard", bench_hard}, {"even", bench_even}, {}};
     return bench_main(argc, argv, &(Bench){.tables = tables, .prepare = count_memory});
 }
