@@ -15,9 +15,11 @@ DEMO = "nbody example demo | nbody run - && nbody plot demo && test -s demo/dens
 
 @pytest.fixture
 def machine(sandbox: Sandbox, monkeypatch: pytest.MonkeyPatch) -> Sandbox:
-    monkeypatch.setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+    tools = [str(Path(shutil.which(tool)).parent) for tool in ("gcc", "cmake")]
+    monkeypatch.setenv("PATH", os.pathsep.join([*tools, "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]))
     monkeypatch.delenv("BUILD", raising=False)
-    sandbox.run("mount -t tmpfs none /usr/local")  # which may hold the CUDA toolkit, and is where it installs
+    monkeypatch.setenv("CUDACXX", "false")  # as with no CUDA toolkit
+    sandbox.run("rm -rf /usr/local/bin/nbody* /usr/local/libexec/nbodyd")
     sandbox.run("useradd --create-home --home-dir /run/ada ada")
     return sandbox
 
@@ -36,6 +38,8 @@ def test_from_the_package(machine: Sandbox) -> None:
     hide_the_project(machine)
     machine.run("dpkg --install nbodyd_*.deb")
     assert "libuv1" in machine.run("dpkg-query --show --showformat '${Depends}' nbodyd")
+    libraries = machine.run("ldd /usr/bin/nbodyd /usr/libexec/nbodyd/nbody-worker")
+    assert not [name for name in ("libgcc_s", "libgomp", "libstdc++") if name in libraries]
     machine.run(as_user(DEMO))
     machine.run("systemd-analyze verify nbodyd.service nbodyd.socket")
     for page, words in {"nbody": "resubmit", "nbody-job": "softening", "nbodyd": "time_slice"}.items():

@@ -19,6 +19,16 @@ static void command_free(void *context) {
     g_free(command);
 }
 
+// Found once and before the fork, so that a search of the PATH is no part of a benchmark's times.
+static const char *find_program(const char *name) {
+    static GHashTable *paths;
+    if (!paths)
+        paths = g_hash_table_new(g_str_hash, g_str_equal);
+    if (!g_hash_table_contains(paths, name))
+        g_hash_table_insert(paths, g_strdup(name), g_find_program_in_path(name) ?: g_strdup(name));
+    return g_hash_table_lookup(paths, name);
+}
+
 // The program is opened first, since another user may not be able to reach the build folder.
 static void become(const Command *command, uid_t user, const char *program, char **words) {
     int fd = open(program, O_RDONLY | O_CLOEXEC);
@@ -40,7 +50,7 @@ Command *command_start(uid_t user, const char *log, const char *line) {
     g_auto(GStrv) words = nullptr;
     assert_true(g_shell_parse_argv(line, nullptr, &words, nullptr));
     bool is_ours = g_str_equal(words[0], "nbody") || g_str_equal(words[0], "nbodyd");
-    const char *program = is_ours ? lab_program(words[0]) : words[0];
+    const char *program = is_ours ? lab_program(words[0]) : find_program(words[0]);
     Command *command = lab_keep(g_new0(Command, 1), command_free);
     command->line = line;
     command->output_fd = memfd_create("output", MFD_CLOEXEC);

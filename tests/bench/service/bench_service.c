@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-constexpr int REPEATS = 101;
+constexpr int REPEATS = 301;
 
 static double seconds_of(uid_t user, const char *line) {
     size_t mark = lab_mark();
