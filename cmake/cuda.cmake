@@ -1,19 +1,26 @@
 # Turns the CUDA language on where there is a toolkit, and sets NBODY_HAVE_CUDA.
 # For a quick build, name one architecture: -DCMAKE_CUDA_ARCHITECTURES=90-real.
-if(NBODY_CUDA)
-  include(CheckLanguage)
-  check_language(CUDA)
-endif()
-if(NOT NBODY_CUDA OR NOT CMAKE_CUDA_COMPILER)
+find_program(NVCC nvcc PATHS ENV CUDA_PATH PATH_SUFFIXES bin)
+if(NOT NBODY_CUDA OR NOT (NVCC OR CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX}))
   message(STATUS "Building without the CUDA back end")
   return()
+endif()
+
+# An nvcc that refuses the project's GCC, as 13.0 does, gets the system's. If that fails too, so does the build.
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  unset(CMAKE_CUDA_COMPILER)
+  unset(CMAKE_CUDA_COMPILER CACHE)
+  if(NOT CMAKE_CUDA_HOST_COMPILER)
+    set(CMAKE_CUDA_HOST_COMPILER /usr/bin/g++)
+  endif()
 endif()
 
 set(architectures_chosen ${CMAKE_CUDA_ARCHITECTURES} $ENV{CUDAARCHS})
 enable_language(CUDA)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13.0)
-  message(WARNING "The CUDA back end needs CUDA 13.0 or later, so this build is for the CPU alone")
-  return()
+  message(FATAL_ERROR "The CUDA back end needs CUDA 13.0 or later. -DNBODY_CUDA=OFF builds for the CPU alone.")
 endif()
 if(NOT architectures_chosen)
   # Machine code for Turing to Hopper (sm_89 runs sm_86's), and PTX that the driver compiles for newer GPUs.

@@ -18,7 +18,9 @@ def machine(sandbox: Sandbox, monkeypatch: pytest.MonkeyPatch) -> Sandbox:
     tools = [str(Path(shutil.which(tool)).parent) for tool in ("gcc", "cmake")]
     monkeypatch.setenv("PATH", os.pathsep.join([*tools, "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]))
     monkeypatch.delenv("BUILD", raising=False)
-    monkeypatch.setenv("CUDACXX", "false")  # as with no CUDA toolkit
+    for name in ("CUDACXX", "CUDA_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    sandbox.run('for nvcc in $(type -ap nvcc); do mount --bind /dev/null "$nvcc"; done')  # as with no CUDA toolkit
     sandbox.run("rm -rf /usr/local/bin/nbody* /usr/local/libexec/nbodyd")
     sandbox.run("useradd --create-home --home-dir /run/ada ada")
     return sandbox
