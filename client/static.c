@@ -1,7 +1,6 @@
 // A static program cannot safely load modules, as the C library does to look up a user and HDF5 for a filter's plug-in.
 // The linker sends the libraries' calls here, where they find nothing. For the same reason nbody must not use iconv.
 #include <pwd.h>
-#include <stddef.h>
 #include <stdint.h>
 
 void *find_nothing(void) __asm__("__wrap_dlopen");
@@ -21,13 +20,11 @@ intptr_t find_no_origin(void) {
     return -1;
 }
 
-int find_no_id([[maybe_unused]] uid_t id, struct passwd *, [[maybe_unused]] char *text, [[maybe_unused]] size_t size,
-               struct passwd **found) {
+int find_no_id(uid_t, struct passwd *, char *, size_t, struct passwd **found) {
     *found = nullptr;
     return 0;
 }
 
-int find_no_name([[maybe_unused]] const char *name, struct passwd *user, char *text, size_t size,
-                 struct passwd **found) {
+int find_no_name(const char *, struct passwd *user, char *text, size_t size, struct passwd **found) {
     return find_no_id(0, user, text, size, found);
 }

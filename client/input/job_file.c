@@ -290,8 +290,10 @@ static JobDraft *read_draft(const char *path, GError **error) {
     FILE *file = is_stdin ? stdin : fopen(path, "re");
     g_autoptr(GString) text = g_string_new(nullptr);
     char piece[BUFSIZ];
-    for (size_t size; file && text->len <= MAX_JOB_BYTES && (size = fread(piece, 1, sizeof piece, file)) > 0;)
+    while (file && !feof(file) && !ferror(file) && text->len <= MAX_JOB_BYTES) {
+        size_t size = fread(piece, 1, sizeof piece, file);
         g_string_append_len(text, piece, (gssize)size);
+    }
     int failure = !file || ferror(file) ? errno : 0;
     if (file && !is_stdin)
         fclose(file);

@@ -12,7 +12,7 @@ char *number_format_integer(char *text, long long value) {
 }
 
 const char *number_parse(const char *text, const char *end, double *value) {
-    bool has_plus = end - text > 1 && text[0] == '+' && text[1] != '-';
-    std::from_chars_result result = std::from_chars(text + has_plus, end, *value);
+    const bool has_plus = end - text > 1 && text[0] == '+' && text[1] != '-';
+    const auto result = std::from_chars(text + has_plus, end, *value);
     return result.ec == std::errc() ? result.ptr : text;
 }

@@ -57,6 +57,7 @@ static size_t lowest_id(const Merger *merger) {
     for (const Queue *queue = merger->queues; queue < merger->queues + merger->source->species_count; queue++)
         if (queue->next < queue->end && (!lowest || value_at(queue, OPENPMD_ID) < value_at(lowest, OPENPMD_ID)))
             lowest = queue;
+    g_assert(lowest);
     return (size_t)(lowest - merger->queues);
 }
 

@@ -67,6 +67,7 @@ static void pass_step(Engine *engine, ExactSum *totals, double *induced, const M
     add_sums(totals, entry->sums, columns);
     bool is_observed = entry->step == 0 || output_is_due(entry->step, stride, model->snapshot_every);
     if (is_last || is_observed || output_is_due(entry->step, stride, model->series_every)) {
+        g_assert(shown > 0 && shown <= columns && columns <= ROW_COLUMNS_MAX);
         double row[ROW_COLUMNS_MAX];
         for (uint32_t i = 0; i < columns; i++)
             row[i] = i < shown ? exact_value(&totals[i]) : induced[i - shown] / engine->ensemble->count;
