@@ -8,7 +8,7 @@ static_assert(TREE_BORROWED_BYTES <= sizeof(Outcome), "the tree fits in the scra
 // Two levels halve the error that the tree is set for. Past this setting fp32 cannot help, and an fp64 direct sum
 // takes over, if the population is at most this many times that at which the two solvers are even.
 constexpr double TIGHTEST_SETTING = 1e-7;
-constexpr double DIRECT_REACH = 100;
+constexpr uint64_t DIRECT_REACH = 100;
 
 // As shares of the tolerance. A sample is accepted with a margin, since the whole population may be worse.
 constexpr double ACCEPTED_SHARE = 0.7;
@@ -158,7 +158,7 @@ static bool evaluate_checked(Engine *engine, const FieldRequest *request, uint32
             ++*level;
         while (--levels > 0 && !is_past_tree(engine, *level + 1));
     }
-    if (missed > 0 && request->options.most > (uint64_t)DIRECT_REACH * engine->backend->tree->even_count)
+    if (missed > 0 && request->options.most > DIRECT_REACH * engine->backend->tree->even_count)
         return refuse(error, NBODY_ERROR_FAILED,
                       "at step %" G_GUINT64_FORMAT ", the particles' fields cancel so nearly that the tree's least "
                       "error is %.2g: raise interaction.tolerance, or set solver: direct and precision: double",
