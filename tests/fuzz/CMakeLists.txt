@@ -1,4 +1,4 @@
-# Each fuzz_NAME.c is a libFuzzer target. To fuzz:
+# Each fuzz_NAME.c is a libFuzzer target. To fuzz, install clang-22, libclang-rt-22-dev, libomp-22-dev and llvm-22, then:
 #     CC=clang-22 CXX=clang++-22 cmake -B build-fuzz -G Ninja -DNBODY_FUZZ=ON -DNBODY_SANITIZE=ON -DNBODY_CUDA=OFF
 #     ninja -C build-fuzz fuzz_NAME && build-fuzz/bin/fuzz_NAME -max_total_time=600
 # In any other build it is a test, which replays the inputs in cases/NAME/ and some seeded random ones.
