@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 // Whatever a client sends, the daemon gets by in this much memory.
-constexpr int MEMORY_CAP_BYTES = 320 << 20;
+[[maybe_unused]] constexpr int MEMORY_CAP_BYTES = 320 << 20;
 
 static uint64_t bystander;
 
