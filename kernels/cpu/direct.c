@@ -8,8 +8,8 @@ constexpr int TILE_WIDTH = 512;
 constexpr int TILE_WIDTH_LEAST = 128;
 constexpr int TILES_WANTED = 32;
 
-// Pairs that a thread does in well under a tenth of a second.
-constexpr double PAIRS_PER_HEARTBEAT = 5e7;
+// Pairs that a thread does in a few milliseconds, or in a tenth of a second if it is sanitized or starved.
+constexpr double PAIRS_PER_HEARTBEAT = 5e6;
 
 typedef struct {
     const Body *bodies;
@@ -130,7 +130,8 @@ static bool direct_evaluate(Device *device, void **, const FieldRequest *request
     Sum sum = sum_plan(task->bodies, task->fields, task->count, &request->options);
     sum_clear(alone, &sum);
     int threads = cpu_direct_threads((const CpuDevice *)device, sum.count);
-    uint32_t matches = sum.rounds / 2 + 1, piece = (uint32_t)(threads * PAIRS_PER_HEARTBEAT / sum.width / sum.width);
+    uint32_t matches = sum.rounds / 2 + 1;
+    uint32_t piece = (uint32_t)threads * (uint32_t)(PAIRS_PER_HEARTBEAT / sum.width / sum.width);
     uint32_t rounds = MAX(piece / matches, 1);
     for (uint32_t start = 0; start < sum.rounds; start += rounds) {
         for (uint32_t first = 0; first < matches; first += piece) {
