@@ -182,13 +182,20 @@ static bool fickle_emit(void *context, const Nbody__Record *record) {
 static void across_interruptions(void **) {
     g_autoptr(Run) plain = plain_run("mixed");
     g_autoptr(Run) run = start(suite_device, 1, STEPS, "mixed", ALL_OUTPUT);
-    int interruptions = 0;
-    for (; run->status != ENGINE_DONE; interruptions++) {
-        Fickle fickle = {run->host, 0, 1 << interruptions % 6};
+    int interruptions = 0, refuse_at = 1;
+    for (uint64_t reached = 0; run->status != ENGINE_DONE; interruptions++) {
+        Fickle fickle = {run->host, 0, refuse_at};
         run_reload(run, suite_device, nullptr);
         run->status = engine_advance(run->engine, 100, UINT64_MAX,
                                      &(EngineHost){fickle_emit, fickle_heartbeat, &fickle}, &run->error);
         assert_int_not_equal(run->status, ENGINE_FAILED);
+        // Interruptions come later and later until a step gets through, however many heartbeats it has.
+        refuse_at *= 2;
+        assert_true(refuse_at < 1 << 16);
+        if (refuse_at > 32 && engine_progress(run->engine)->steps > reached) {
+            reached = engine_progress(run->engine)->steps;
+            refuse_at = 1;
+        }
     }
     assert_true(interruptions > 5);
     run_complete(run, 1);
