@@ -21,7 +21,7 @@ endforeach()
 file(CONFIGURE OUTPUT example_rows.inc CONTENT "@example_rows@" @ONLY)
 
 file(GLOB client_sources CONFIGURE_DEPENDS *.c commands/*.c output/*.c plot/*.c)
-list(FILTER client_sources EXCLUDE REGEX "/(main|static)\\.c$")
+list(FILTER client_sources EXCLUDE REGEX "/(main|start|static)\\.c$")
 add_library(nbody_client STATIC ${client_sources})
 target_include_directories(nbody_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(nbody_client PUBLIC nbody_input Archive::jansson Archive::xxhash)
@@ -30,9 +30,10 @@ target_link_libraries(nbody_client PUBLIC nbody_input Archive::jansson Archive::
 add_executable(nbody main.c)
 target_link_libraries(nbody PRIVATE nbody_client)
 if(NOT NBODY_SANITIZE)
-  target_sources(nbody PRIVATE static.c)
+  target_sources(nbody PRIVATE start.c static.c)
   include(${PROJECT_SOURCE_DIR}/cmake/startup.cmake)
   set_property(TARGET nbody PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/startup.ld)
   target_link_options(nbody PRIVATE -static-pie LINKER:--gc-sections LINKER:-T,${CMAKE_CURRENT_BINARY_DIR}/startup.ld
+    LINKER:--wrap=__libc_start_main
     LINKER:--wrap=dlopen,--wrap=getpwuid,--wrap=getpwuid_r,--wrap=getpwnam_r,--wrap=_dl_get_origin)
 endif()

@@ -120,7 +120,8 @@ static bool transact(Store *store, const GList *first, size_t count) {
         }
         // A query that was left before its last row would keep the log from being recycled.
         for (sqlite3_stmt *query = nullptr; (query = sqlite3_next_stmt(store->database, query));)
-            sqlite3_reset(query);
+            if (sqlite3_stmt_busy(query))
+                sqlite3_reset(query);
         store_execute(store, "COMMIT", "");
         if (!sqlite3_get_autocommit(store->database))
             sqlite3_exec(store->database, "ROLLBACK", nullptr, nullptr, nullptr);
@@ -191,10 +192,13 @@ bool store_run_now(Store *store, StoreWork work, void *context, GError **error) 
 }
 
 static bool open_database(Store *store, GError **error) {
-    // With an exclusive lock the log needs no shared memory, so the folder may be on NFS.
-    static const char pragmas[] = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = FULL;"
+    // With an exclusive lock the log needs no shared memory, so the folder may be on NFS. A submission changes a few
+    // bytes on each of five pages, which are logged whole, so pages are small.
+    static const char pragmas[] = "PRAGMA page_size = 1024; PRAGMA wal_autocheckpoint = 4000;"
+                                  "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = FULL;"
                                   "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
                                   "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST";
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, false); // which takes a lock at each allocation
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     int result = sqlite3_open_v2(DATABASE_PATH, &store->database, flags, nullptr);
     if (result == SQLITE_OK) {

@@ -110,8 +110,20 @@ static bool read_files(Inputs *inputs, const JobDraft *draft, GError **error) {
     return read;
 }
 
+static bool names_particle_file(const Nbody__Job *job) {
+    for (size_t i = 0; i < job->n_particles; i++)
+        if (job->particles[i]->file)
+            return true;
+    return false;
+}
+
 static bool load_inputs(Inputs *inputs, JobDraft *draft, GError **error) {
     Nbody__Job *job = draft->job;
+    if (!names_particle_file(job)) {
+        inputs_forget(inputs);
+        inputs->rows = g_bytes_new(nullptr, 0);
+        return true;
+    }
     Nbody__Job *parts = copy_file_parts(job);
     if (inputs->before && message_equal(inputs->before, parts)) {
         message_free(parts);

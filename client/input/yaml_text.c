@@ -5,8 +5,10 @@
 // libyaml's time is quadratic in both.
 constexpr int MAX_DEPTH = 16;
 constexpr int MAX_ANCHORS = 1000;
+constexpr int SHORT_BYTES = 4096; // a text this short is quick to load, whatever it holds
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_document_t, yaml_document_delete)
 
 static void start_parser(yaml_parser_t *parser, const char *text, size_t size) {
     yaml_parser_initialize(parser);
@@ -42,7 +44,7 @@ static bool has_anchor(const yaml_event_t *event) {
 static bool check_bounds(const char *text, size_t size, const char *origin, GError **error) {
     g_auto(yaml_parser_t) parser;
     start_parser(&parser, text, size);
-    int depth = 0, anchors = 0, documents = 0, nodes = 0;
+    int depth = 0, anchors = 0, nodes = 0;
     for (yaml_event_type_t type = YAML_NO_EVENT; type != YAML_STREAM_END_EVENT;) {
         yaml_event_t event;
         if (!yaml_parser_parse(&parser, &event))
@@ -50,14 +52,9 @@ static bool check_bounds(const char *text, size_t size, const char *origin, GErr
         type = event.type;
         size_t line = event.start_mark.line + 1;
         anchors += has_anchor(&event);
-        bool is_empty = type == YAML_SCALAR_EVENT && event.data.scalar.length == 0;
         yaml_event_delete(&event);
         bool opens = type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
-        documents += type == YAML_DOCUMENT_START_EVENT;
         depth += opens - (type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT);
-        if (documents > 1 && (opens || (type == YAML_SCALAR_EVENT && !is_empty)))
-            return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: a second document starts; a file holds one job", origin,
-                          line);
         if (depth > MAX_DEPTH)
             return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: nested more than %d deep", origin, line, MAX_DEPTH);
         nodes += opens || type == YAML_SCALAR_EVENT;
@@ -69,10 +66,30 @@ static bool check_bounds(const char *text, size_t size, const char *origin, GErr
     return true;
 }
 
+// Empty documents may follow the first, as after a last `---`.
+static bool check_rest(yaml_parser_t *parser, const char *text, size_t size, const char *origin, GError **error) {
+    for (;;) {
+        g_auto(yaml_document_t) document;
+        if (!yaml_parser_load(parser, &document))
+            return refuse_syntax(parser, text, size, origin, error);
+        const yaml_node_t *root = yaml_document_get_root_node(&document);
+        if (!root)
+            return true;
+        if (root->type != YAML_SCALAR_NODE || root->data.scalar.length > 0)
+            return refuse(error, NBODY_ERROR_INPUT, "%s:%zu: a second document starts; a file holds one job", origin,
+                          root->start_mark.line + 1);
+    }
+}
+
 bool yaml_text_load(const char *text, size_t size, const char *origin, yaml_document_t *document, GError **error) {
-    if (!check_bounds(text, size, origin, error))
+    if (size > SHORT_BYTES && !check_bounds(text, size, origin, error))
         return false;
     g_auto(yaml_parser_t) parser;
     start_parser(&parser, text, size);
-    return yaml_parser_load(&parser, document) || refuse_syntax(&parser, text, size, origin, error);
+    if (!yaml_parser_load(&parser, document))
+        return refuse_syntax(&parser, text, size, origin, error);
+    if (check_rest(&parser, text, size, origin, error))
+        return true;
+    yaml_document_delete(document);
+    return false;
 }

@@ -163,6 +163,7 @@ static bool has_ended(Submission *submission, const char *failure) {
 }
 
 static void accept_jobs(Submission *submission) {
+    answer(submission->connection, &submission->row);
     User *user = submission->user;
     release_reservation(submission);
     user_add_bytes(user, submission->row.rows_bytes);
@@ -175,7 +176,6 @@ static void accept_jobs(Submission *submission) {
         entry_activate(entry, submission->parent);
         entry_release(entry);
     }
-    answer(submission->connection, &submission->row);
     log_line(LOG_INFO, "job %" PRIu64 " of %s: queued, in a submission of %" PRIu64, submission->row.id, user->name,
              submission->row.count);
 }
