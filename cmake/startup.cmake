@@ -9,7 +9,7 @@ set(startup_protobuf-c *)
 set(startup_yaml api loader parser reader scanner)
 set(startup_glib-2.0 garray gbytes genviron gerror gfileutils ghash glib-init gmain gmem gprintf gquark grefcount gslice
     gslist gstrfuncs gstring gtestutils gthread gthread-posix guniprop gutf8)
-set(startup_stdc++ eh_alloc floating_from_chars memory_resource system_error)
+set(startup_stdc++ floating_from_chars memory_resource system_error)
 set(startup_m-* e_exp e_log e_logf e_pow e_powf s_ceil s_floor s_log1p s_sin)
 set(startup_c
     # Starting and ending, with the choosers of each string function's version
@@ -20,10 +20,10 @@ set(startup_c
     mem[ms]???-[ae]v* memset-[ae]v* str[cl][hme]?-[ae]v* stpcpy-[ae]v* strchrnul-[ae]v* strnc[mp]?-[ae]v* strrchr-[ae]v*
     strchr-sse2 strstr-sse2-unaligned
     # The rest
-    C-ctype *itoa* *brk *close_nocancel close feof iofclose *fstat*64 *printf_chk *sigaction *sigmask connect errno-loc ferror
+    *itoa* *brk *close_nocancel close feof iofclose *fstat*64 *printf_chk *sigaction *sigmask connect errno-loc ferror
     filedoalloc fileops genops *getenv getopt* getpagesize getrandom getrlimit64 gettimeofday iofflush iofopen iofread
     isatty malloc mprotect newlocale open64 ppoll printf pthread_?etspecific pthread_key_create pthread_mutex_conf
-    pthread_mutex_lock pthread_mutex_unlock read signal sigprocmask socket strtol strtoul strtoul_l syscall
+    pthread_mutex_lock pthread_mutex_unlock read signal sigprocmask socket strtol strtol_l strtoul strtoul_l syscall
     sysconf v[as][sn]printf vfprintf-internal write)
 
 set(text "*crt*.o(.text) */main.c.o(.text .text.*) */start.c.o(.text) */static.c.o(.text) *(.text.startup .text.startup.*)")
@@ -33,7 +33,15 @@ foreach(library ${startup_libraries})
   endforeach()
 endforeach()
 string(REPLACE ".text" ".rodata" constants "${text}")
-string(REPLACE ".text" ".bss" zeros "${text}")
-file(CONFIGURE OUTPUT startup.ld @ONLY CONTENT "SECTIONS { .text.first : { @text@ } } INSERT BEFORE .text;
+string(REGEX REPLACE "\n[^\n]*guniprop[^\n]*" "" constants "${constants}") # 130 kB, of which little is read
+file(CONFIGURE OUTPUT startup.ld @ONLY CONTENT [[
+SECTIONS { .text.first : { @text@ } } INSERT BEFORE .text;
 SECTIONS { .rodata.first : { @constants@ } } INSERT BEFORE .rodata;
-SECTIONS { .bss.first : { @zeros@ HIDDEN(startup_data_end = .); } } INSERT BEFORE .bss;\n")
+SECTIONS { .bss.first : {
+  *crt*.o(.bss) */libnbody_*.a:(.bss) */libglib-2.0.a:(.bss) */libstdc++.a:(.bss .bss.*)
+  */libc.a:(EXCLUDE_FILE(*pthread_keys.o) .bss)
+  HIDDEN(startup_data_end = .);
+} } INSERT BEFORE .bss;
+/* nbody throws no exceptions, so it needs no memory set aside for them. */
+SECTIONS { /DISCARD/ : { */libstdc++.a:eh_alloc.o(.init_array) } } INSERT BEFORE .text;
+]])

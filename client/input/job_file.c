@@ -301,7 +301,7 @@ static JobDraft *read_draft(const char *path, GError **error) {
     const char *origin = is_stdin ? "standard input" : path;
     FILE *file = is_stdin ? stdin : fopen(path, "re");
     g_autoptr(GString) text = g_string_new(nullptr);
-    char piece[BUFSIZ];
+    char piece[1024];
     while (file && !feof(file) && !ferror(file) && text->len <= MAX_JOB_BYTES) {
         size_t size = fread(piece, 1, sizeof piece, file);
         g_string_append_len(text, piece, (gssize)size);
