@@ -194,7 +194,7 @@ bool store_run_now(Store *store, StoreWork work, void *context, GError **error) 
 static bool open_database(Store *store, GError **error) {
     // With an exclusive lock the log needs no shared memory, so the folder may be on NFS. A submission changes a few
     // bytes on each of five pages, which are logged whole, so pages are small.
-    static const char pragmas[] = "PRAGMA page_size = 1024; PRAGMA wal_autocheckpoint = 4000;"
+    static const char pragmas[] = "PRAGMA page_size = 2048; PRAGMA wal_autocheckpoint = 2000;"
                                   "PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = FULL;"
                                   "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
                                   "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST";
