@@ -16,6 +16,7 @@ particles:
   - {species: electron, count: 64, shape: ball, size: 1 um}
   - {species: electron, count: 64, shape: ball, size: 2 um}
 """
+LONG_COMMENT = "# a note\n" * 1000
 
 
 def written(content: str | bytes) -> str:
@@ -49,6 +50,8 @@ def test_the_defaults() -> None:
         pytest.param(CLEAN.replace(": ", ":\t"), id="tabs after colons"),
         pytest.param(CLEAN.rstrip(), id="no last newline"),
         pytest.param(f"# A title\n---\n{CLEAN}...\n", id="document marks"),
+        pytest.param(f"{CLEAN}---\n# Nothing more\n---\n", id="empty documents"),
+        pytest.param(f"{LONG_COMMENT}{CLEAN}---\n", id="a long comment"),
         pytest.param(CLEAN.replace("law: coulomb", "Law: COULOMB").replace("time", "TIME"), id="letter case"),
         pytest.param(CLEAN.replace("1 um", "1µm").replace("2 um", "'2\u00a0μm'"), id="micro signs"),
         pytest.param(
@@ -115,6 +118,10 @@ def test_a_bad_job_is_refused_with_the_cause(old: str, new: str, message: str) -
         pytest.param(b"seed: 1\nname: caf\xe9\n", "gap.yaml:2: ", id="Latin-1"),
         pytest.param("#" * (5 << 20), "at most 4 MiB", id="size"),
         pytest.param("name: " + "[" * 100000, "nested more than 16", id="depth"),
+        pytest.param("name: " + "[" * 2000 + "]" * 2000, "takes a single value", id="depth in a short text"),
+        pytest.param(f"{CLEAN}---\n---\nseed: 1\n", "gap.yaml:10: a second document", id="a second job"),
+        pytest.param(f"{LONG_COMMENT}{CLEAN}---\nend\n", "gap.yaml:1009: a second document", id="a late second job"),
+        pytest.param(f"{CLEAN}---\n[", "not valid YAML", id="a broken second job"),
         pytest.param("".join(f"- &a{i} 1\n" for i in range(2000)), "more than 1000 anchors", id="anchors"),
         pytest.param("rules: [&a {create: [" + "a," * 999 + "]}" + ",*a" * 999 + "]", "200000 values", id="aliases"),
         pytest.param("rules: [" + "a," * 2000000 + "]", "200000 values", id="values"),

@@ -48,6 +48,16 @@ def test_only_members_that_have_changed_are_fetched_again(daemon: None) -> None:
     assert len(table("scan/0/final.csv")) == 8
 
 
+def test_members_with_and_without_a_particle_file_get_their_own_particles(daemon: None) -> None:
+    Path("p.csv").write_text("x,y,z\n0,0,0\n1,0,0\n")
+    from_file, from_shape = "{file: p.csv}", "{species: star, count: 5, shape: cube, size: 1}"
+    nbody("submit", job_file(), "--sweep", f"particles.0={from_file},{from_shape},{from_file}")
+    nbody("wait", "1-3")
+    nbody("fetch", "1-3", "-o", "scan")
+    assert list(table("scan/sweep.csv").particles) == [2, 5, 2]
+    assert physics("scan/0") == physics("scan/2")
+
+
 def test_only_failed_members_are_resubmitted(daemon: None) -> None:
     Path("p.csv").write_text("x,y,z\n0,0,0\n1,0,0\n")
     rules = [{"species": "star", "create": ["star"], "per_step": 1, "spread": 0.1}]
