@@ -3,11 +3,16 @@
 #include "daemon/worker/cgroup.h"
 #include "daemon/worker/turn.h"
 
+#include <linux/sched/types.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+constexpr uint64_t SLICE_NANOSECONDS = 5000000; // Linux gives 3 ms at most by default
 
 static void want_fault([[maybe_unused]] int signal_number) {
     fault_wanted = true;
@@ -21,6 +26,16 @@ static void set_up_signals(void) {
     for (size_t i = 0; i < G_N_ELEMENTS(ignored); i++)
         (void)signal(ignored[i], SIG_IGN);
     (void)signal(SIGUSR1, want_fault);
+}
+
+// So that a job does not keep the daemon, or the client that submitted it, off a processor. A batch task takes it from
+// no one as it wakes, and from Linux 6.12 on, tasks with shorter slices go first. Its share of the time stays the same.
+static void give_way(void) {
+    struct sched_attr wanted = {.size = sizeof wanted,
+                                .sched_policy = SCHED_BATCH,
+                                .sched_nice = getpriority(PRIO_PROCESS, 0),
+                                .sched_runtime = SLICE_NANOSECONDS};
+    syscall(SYS_sched_setattr, 0, &wanted, 0);
 }
 
 static Device *open_and_report(const char *backend, int index, int threads) {
@@ -51,8 +66,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     set_up_signals();
-    // So that starting a job does not take the processor from the daemon, or from the client that submitted it.
-    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
+    give_way();
     Device *device = open_and_report(argv[1], (int)strtol(argv[2], nullptr, 10), (int)strtol(argv[3], nullptr, 10));
     if (!device)
         return 1;

@@ -1,6 +1,9 @@
 // Workers that fault, crash, hang or idle are replaced or sent away, and only a job that keeps causing it suffers.
 #include "tests/service/jobs.h"
 
+#include <sched.h>
+#include <sys/resource.h>
+
 static uint64_t failures(void) {
     return wire_status()->devices[0]->worker_failures;
 }
@@ -145,6 +148,15 @@ static void each_device_has_a_worker(void **) {
     assert_int_equal(await_worker(first + 3), workers[2]);
 }
 
+static void a_worker_is_a_batch_task_as_nice_as_its_daemon(void **) {
+    daemon_configure("");
+    daemon_launch(text("nice -n 3 %s --config nbodyd.conf", lab_program("nbodyd")));
+    AWAIT(wire_answers());
+    pid_t worker = await_worker(submit(ME, "%s", job_endless()));
+    assert_int_equal(sched_getscheduler(worker), SCHED_BATCH);
+    assert_int_equal(getpriority(PRIO_PROCESS, worker), getpriority(PRIO_PROCESS, daemon_pid()));
+}
+
 static void a_device_that_does_not_start_is_an_error(void **) {
     g_setenv("CUDA_VISIBLE_DEVICES", "", true);
     daemon_configure("");
@@ -167,6 +179,7 @@ int main(int argc, char **argv) {
         LAB_TEST(a_cancelled_job_keeps_only_whole_snapshots),
         LAB_TEST(an_idle_worker_gives_its_device_back),
         LAB_TEST(each_device_has_a_worker),
+        LAB_TEST(a_worker_is_a_batch_task_as_nice_as_its_daemon),
         LAB_TEST(a_device_that_does_not_start_is_an_error),
     };
     return lab_run(argc, argv, tests, G_N_ELEMENTS(tests));
