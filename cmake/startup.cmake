@@ -4,7 +4,7 @@
 set(startup_libraries nbody_client nbody_input nbody_proto protobuf-c yaml glib-2.0 stdc++ m-* c)
 set(startup_nbody_client submit connection options requests signals)
 set(startup_nbody_input job_file job_reader job_yaml file_names number schema units yaml_text)
-set(startup_nbody_proto error fields frame job job_* job.pb-c protocol.pb-c)
+set(startup_nbody_proto error fields frame job job_* protocol.pb-c)
 set(startup_protobuf-c *)
 set(startup_yaml api loader parser reader scanner)
 set(startup_glib-2.0 garray gbytes genviron gerror gfileutils ghash glib-init gmain gmem gprintf gquark grefcount gslice

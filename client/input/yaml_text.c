@@ -82,7 +82,8 @@ static bool check_rest(yaml_parser_t *parser, const char *text, size_t size, con
 }
 
 bool yaml_text_load(const char *text, size_t size, const char *origin, yaml_document_t *document, GError **error) {
-    if (size > SHORT_BYTES && !check_bounds(text, size, origin, error))
+    // Only `<<` merges can nest past MAX_DEPTH and still make a job.
+    if ((size > SHORT_BYTES || memchr(text, '<', size)) && !check_bounds(text, size, origin, error))
         return false;
     g_auto(yaml_parser_t) parser;
     start_parser(&parser, text, size);

@@ -119,6 +119,7 @@ def test_a_bad_job_is_refused_with_the_cause(old: str, new: str, message: str) -
         pytest.param("#" * (5 << 20), "at most 4 MiB", id="size"),
         pytest.param("name: " + "[" * 100000, "nested more than 16", id="depth"),
         pytest.param("name: " + "[" * 2000 + "]" * 2000, "takes a single value", id="depth in a short text"),
+        pytest.param("{<<: " * 8 + "{time: " + "{<<: " * 8 + "{steps: 1" + "}" * 18, "more than 16", id="deep merges"),
         pytest.param(f"{CLEAN}---\n---\nseed: 1\n", "gap.yaml:10: a second document", id="a second job"),
         pytest.param(f"{LONG_COMMENT}{CLEAN}---\nend\n", "gap.yaml:1009: a second document", id="a late second job"),
         pytest.param(f"{CLEAN}---\n[", "not valid YAML", id="a broken second job"),
