@@ -3,7 +3,7 @@
 constexpr int CACHE_BYTES = 256 << 10;
 
 void handle_release(Handle handle) {
-    if (handle >= 0)
+    if (handle > 0)
         H5Idec_ref(handle);
 }
 

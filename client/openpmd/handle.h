@@ -7,7 +7,7 @@
 
 #define UNITS_ATTRIBUTE "nbodyUnits"
 
-// Any HDF5 identifier, which g_auto releases.
+// Any HDF5 identifier, which g_auto releases. 0 is none, and a negative one is a failure.
 typedef hid_t Handle;
 void handle_release(Handle handle);
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Handle, handle_release, H5I_INVALID_HID)

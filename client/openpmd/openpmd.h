@@ -38,7 +38,9 @@ typedef struct {
 
 typedef struct OpenPmdWriter OpenPmdWriter;
 
-OpenPmdWriter *openpmd_create(const char *path, const Nbody__Job *job, GError **error);
+OpenPmdWriter *openpmd_create(const char *draft, const Nbody__Job *job, GError **error);
+// Sets the path to which the draft moves once it holds a state. It comes before the first record, if at all.
+void openpmd_name(OpenPmdWriter *writer, const char *path);
 // Takes records as a ParticleFormat does. A state appears in the file when it is whole. A failure to write may be
 // reported by a later call.
 bool openpmd_write(OpenPmdWriter *writer, const Nbody__Record *record, GError **error);

@@ -16,11 +16,12 @@ typedef union {
 
 typedef struct StateWriter StateWriter;
 
-StateWriter *state_writer_create(const char *path, const Nbody__Job *job);
-// Drops a state that has not ended. Frees the writer even if it fails.
-bool state_writer_close(StateWriter *writer);
+StateWriter *state_writer_create(const char *draft, const Nbody__Job *job);
+// Drops a state that has not ended, and writes nothing if an earlier call `has_failed`. Frees the writer even if it
+// fails.
+bool state_writer_close(StateWriter *writer, bool has_failed);
 
 // A state is: begin; for each species any number of full chunks, and a last one of fewer rows; end.
 bool state_begin(StateWriter *writer, double time, bool has_forces);
 bool state_add_rows(StateWriter *writer, size_t species, Chunk chunks[COLUMNS], size_t rows);
-bool state_end(StateWriter *writer, uint64_t step);
+bool state_end(StateWriter *writer, uint64_t step, const char *path); // to which the first state moves the draft

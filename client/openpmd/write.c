@@ -40,7 +40,7 @@ static void write_batch(void *pointer, void *context) {
     errno = 0;
     if (!writer->failure && !((!batch->begins_state || state_begin(writer->states, batch->time, batch->has_forces)) &&
                               state_add_rows(writer->states, batch->species, batch->chunks, batch->rows) &&
-                              (!batch->ends_state || state_end(writer->states, batch->step))))
+                              (!batch->ends_state || state_end(writer->states, batch->step, writer->path))))
         g_atomic_int_set(&writer->failure, errno ? errno : EIO);
     g_async_queue_push_front(writer->free_batches, batch);
 }
@@ -51,14 +51,14 @@ static void start_batch(OpenPmdWriter *writer, size_t species) {
     batch->rows = 0;
 }
 
-OpenPmdWriter *openpmd_create(const char *path, const Nbody__Job *job, GError **error) {
-    StateWriter *states = state_writer_create(path, job);
+OpenPmdWriter *openpmd_create(const char *draft, const Nbody__Job *job, GError **error) {
+    StateWriter *states = state_writer_create(draft, job);
     if (!states) {
-        refuse_write(path, errno, error);
+        refuse_write(draft, errno, error);
         return nullptr;
     }
     OpenPmdWriter *writer = g_new(OpenPmdWriter, 1);
-    *writer = (OpenPmdWriter){.path = g_strdup(path),
+    *writer = (OpenPmdWriter){.path = g_strdup(draft),
                               .states = states,
                               .free_batches = g_async_queue_new_full(g_free),
                               .species_count = MIN(job->n_species, JOB_MAX_SPECIES)};
@@ -67,6 +67,11 @@ OpenPmdWriter *openpmd_create(const char *path, const Nbody__Job *job, GError **
     for (size_t i = 0; i < writer->species_count; i++)
         start_batch(writer, i);
     return writer;
+}
+
+void openpmd_name(OpenPmdWriter *writer, const char *path) {
+    g_free(writer->path);
+    writer->path = g_strdup(path);
 }
 
 static void send_batch(OpenPmdWriter *writer, size_t species, const Nbody__Record *record, bool ends_state) {
@@ -142,7 +147,7 @@ bool openpmd_write(OpenPmdWriter *writer, const Nbody__Record *record, GError **
 bool openpmd_finish(OpenPmdWriter *writer, GError **error) {
     if (writer->thread)
         g_thread_pool_free(writer->thread, false, true);
-    bool closed = (state_writer_close(writer->states) && !writer->failure) ||
+    bool closed = state_writer_close(writer->states, writer->failure != 0) ||
                   refuse_write(writer->path, writer->failure ? writer->failure : errno, error);
     for (size_t i = 0; i < writer->species_count; i++)
         g_free(writer->filling[i]);

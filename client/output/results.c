@@ -140,6 +140,13 @@ static bool take_info(Results *results, const Nbody__JobInfo *info, GError **err
     return !is_new_state || info->state >= NBODY__JOB_INFO__STATE__DONE || write_summary(results, error);
 }
 
+static bool open_particles(Results *results, GError **error) {
+    if (!results->particle_writer)
+        results->particle_writer = results->format->open(results->folder, results->job, error);
+    return results->particle_writer != nullptr;
+}
+
+// The particle writer starts now, so that a short job runs meanwhile.
 static bool take_job(Results *results, const Nbody__Job *job, GError **error) {
     message_free(results->job);
     results->job = message_copy(job);
@@ -152,7 +159,7 @@ static bool take_job(Results *results, const Nbody__Job *job, GError **error) {
             return false;
     }
     g_autofree char *text = job_to_yaml(results->job);
-    return folder_write(results->folder, "job.yaml", text, error);
+    return folder_write(results->folder, "job.yaml", text, error) && open_particles(results, error);
 }
 
 static bool take_inputs(Results *results, ProtobufCBinaryData rows, GError **error) {
@@ -195,12 +202,9 @@ static bool drop_rows(Nbody__Record *record, uint32_t count) {
 }
 
 static bool write_record(Results *results, const Nbody__Record *record, GError **error) {
-    if (is_state(record->kind)) {
-        if (!results->particle_writer)
-            results->particle_writer = results->format->open(results->folder, results->job, error);
-        return results->particle_writer &&
+    if (is_state(record->kind))
+        return open_particles(results, error) &&
                results->format->write(results->particle_writer, results->job, record, error);
-    }
     CsvFile **file = &results->sequences[record->kind].file;
     if (!*file) {
         g_autofree char *name = file_of_kind(record->kind);
