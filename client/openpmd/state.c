@@ -42,7 +42,6 @@ typedef struct {
 
 struct StateWriter {
     StateFile file;
-    Handle state; // 0 between states
     double time_step;
     bool potential_is_volts;
     size_t record_count, species_count;
@@ -76,8 +75,10 @@ static bool describe_record(const StateWriter *writer, Handle record, const Reco
 // Every state lists every species, since openPMD-viewer looks for them in the first alone.
 bool state_begin(StateWriter *writer, double time, bool has_forces) {
     writer->record_count = G_N_ELEMENTS(records) - (has_forces ? 0 : FORCE_RECORDS);
-    writer->state = group_create(writer->file.file, nullptr, GROUP_SMALL);
-    g_auto(Handle) particles = group_create(writer->state, "particles", GROUP_SMALL);
+    if (!state_file_begin(&writer->file))
+        return false;
+    Handle state = writer->file.state;
+    g_auto(Handle) particles = group_create(state, "particles", GROUP_SMALL);
     for (Species *species = writer->species; species < writer->species + writer->species_count; species++) {
         species->group = group_create(particles, species->name, GROUP_LARGE);
         for (size_t i = 0; i < writer->record_count; i++) {
@@ -88,9 +89,8 @@ bool state_begin(StateWriter *writer, double time, bool has_forces) {
                 return false;
         }
     }
-    return attribute_write_real(writer->state, "time", time) &&
-           attribute_write_real(writer->state, "dt", writer->time_step) &&
-           attribute_write_real(writer->state, "timeUnitSI", 1);
+    return attribute_write_real(state, "time", time) && attribute_write_real(state, "dt", writer->time_step) &&
+           attribute_write_real(state, "timeUnitSI", 1);
 }
 
 static bool add_to_component(const StateWriter *writer, Species *species, size_t index, size_t axis,
@@ -133,16 +133,12 @@ static void release_species(StateWriter *writer) {
 
 bool state_end(StateWriter *writer, uint64_t step, const char *path) {
     release_species(writer);
-    Handle state = writer->state;
-    writer->state = 0;
-    return state_file_add(&writer->file, state, step, path);
+    return state_file_add(&writer->file, step, path);
 }
 
 bool state_writer_close(StateWriter *writer, bool has_failed) {
-    if (!has_failed) {
+    if (!has_failed)
         release_species(writer);
-        handle_release(writer->state);
-    }
     bool closed = state_file_close(&writer->file, has_failed);
     for (size_t i = 0; i < writer->species_count; i++)
         g_free(writer->species[i].name);

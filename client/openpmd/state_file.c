@@ -68,14 +68,20 @@ static bool show_spare(StateFile *file) {
            H5Fflush(file->file, H5F_SCOPE_LOCAL) >= 0;
 }
 
-bool state_file_add(StateFile *file, Handle state, uint64_t step, const char *path) {
+// The extra count must come at once. A header with a count of 0 that leaves HDF5's cache comes back with 1, and is then
+// deleted when it is closed, whatever links it has. Later the count stands for the state's link from the second list,
+// so that its header never changes once readers can reach it.
+bool state_file_begin(StateFile *file) {
+    file->state = group_create(file->file, nullptr, GROUP_SMALL);
+    return H5Oincr_refcount(file->state) >= 0;
+}
+
+bool state_file_add(StateFile *file, uint64_t step, const char *path) {
     g_auto(Handle) before = file->last;
     uint64_t step_before = file->last_step;
-    file->last = state;
+    Handle state = file->last = file->state;
     file->last_step = step;
-    // A state's second link is counted in advance, so that its header never changes once readers can reach it.
-    if (H5Oincr_refcount(state) < 0)
-        return false;
+    file->state = 0;
     if (!before)
         return link_state(file->shown, state, step) && flush(file) && rename(file->draft, path) == 0;
     return link_state(file->spare, before, step_before) && H5Odecr_refcount(before) >= 0 &&
@@ -87,6 +93,9 @@ bool state_file_close(StateFile *file, bool has_failed) {
     g_free(file->draft);
     if (has_failed)
         return false;
+    if (file->state)
+        H5Odecr_refcount(file->state);
+    handle_release(file->state);
     handle_release(file->shown);
     handle_release(file->spare);
     handle_release(file->last);

@@ -5,8 +5,9 @@
 #include "client/openpmd/handle.h"
 
 typedef struct {
-    Handle file;
+    Handle state; // the one that is being written, or 0
 
+    Handle file;
     char *draft;
     Handle shown, spare; // groups that list the states; the first is /data
     Handle last;         // the state that the spare list lacks, or 0
@@ -15,7 +16,9 @@ typedef struct {
 
 // The file must be closed even if this fails.
 bool state_file_create(StateFile *file, const char *draft, const Nbody__Job *job);
-// Takes over a group that nothing links to. With its first state, the file moves from the draft to `path`.
-bool state_file_add(StateFile *file, Handle state, uint64_t step, const char *path);
-// Nothing more is written if `has_failed`.
+// Starts `state`, which readers do not see until it is added.
+bool state_file_begin(StateFile *file);
+// With its first state, the file moves from the draft to `path`.
+bool state_file_add(StateFile *file, uint64_t step, const char *path);
+// Drops a state that was not added. Nothing more is written if `has_failed`.
 bool state_file_close(StateFile *file, bool has_failed);

@@ -34,6 +34,11 @@ JOBS: dict[str, dict[str, Any]] = {
         "rules": [{"species": "a", "create": ["a", "b"], "per_step": 0.3}],
         "output": {"snapshot_every": 1},
     },
+    "states that outgrow HDF5's cache": {
+        "time": {"step": 0.01, "steps": 2},
+        "species": {name: {"mass": 1} for name in ["star", *(f"s{number}" for number in range(63))]},
+        "output": {"snapshot_every": 1},
+    },
     "replicas": {**AVALANCHE, "replicas": 3},
     "nothing left": {"rules": [{"species": "star", "remove": True, "per_step": 1}], "output": {"snapshot_every": 1}},
 }
