@@ -111,7 +111,11 @@ static void put_piece(void *pointer, void *) {
 }
 
 static bool write_rows(CsvFile *file, const char *header, const Rows *rows, GError **error) {
-    size_t total = rows->record->rows, count = CLAMP(total / LEAST_PIECE_ROWS, 1, parallel_width());
+    size_t total = rows->record->rows, count = 1;
+    if (total > LEAST_PIECE_ROWS) {
+        size_t width = parallel_width(); // which takes system calls
+        count = MIN(total / LEAST_PIECE_ROWS, width);
+    }
     g_autofree char *text = g_malloc(total * rows->most_row_bytes + 1);
     g_autofree Piece *pieces = g_new0(Piece, count);
     for (size_t i = 0; i < count; i++) {

@@ -82,11 +82,26 @@ bool folder_is_busy(const char *path) {
     return is_busy;
 }
 
+static char *numbered(const char *base, unsigned number) {
+    return number == 1 ? g_strdup(base) : g_strdup_printf("%s-%u", base, number);
+}
+
+// A free number that follows a taken one. Doubling and then halving finds it quickly among thousands of folders.
+static unsigned next_number(const char *base) {
+    unsigned taken = 0, vacant = 0;
+    while (vacant != taken + 1) {
+        unsigned number = vacant ? taken + (vacant - taken) / 2 : MAX(2 * taken, taken + 1);
+        g_autofree char *path = numbered(base, number);
+        *(exists(path) ? &taken : &vacant) = number;
+    }
+    return vacant;
+}
+
 char *folder_choose(const char *name, bool (*accept)(const char *path, const void *context), const void *context,
                     GError **error) {
     g_autofree char *base = file_name_from(name);
-    for (unsigned number = 1;; number++) {
-        g_autofree char *path = number == 1 ? g_strdup(base) : g_strdup_printf("%s-%u", base, number);
+    for (unsigned number = accept ? 1 : next_number(base);; number++) {
+        g_autofree char *path = numbered(base, number);
         if (mkdir(path, 0777) == 0)
             return g_steal_pointer(&path);
         if (errno != EEXIST) {
@@ -245,7 +260,7 @@ static char *enlist(Folder *folder, const char *name, GError **error) {
         return nullptr;
     }
     g_autofree char *path = g_build_filename(folder->path, name, nullptr), *parent = g_path_get_dirname(path);
-    if (g_mkdir_with_parents(parent, 0777) != 0) {
+    if (is_input_name(name) && g_mkdir_with_parents(parent, 0777) != 0) {
         refuse_system(error, "write", path);
         return nullptr;
     }
