@@ -16,7 +16,7 @@ static bool write_inputs(Folder *folder, const LoadedJob *loaded, GError **error
     const uint8_t *rows = g_bytes_get_data(loaded->rows, &size);
     InputWriter writer = {};
     bool written = inputs_write(&writer, folder, loaded->job, 0, rows, size / sizeof(Particle), error);
-    inputs_close(&writer, nullptr);
+    inputs_close(&writer, folder);
     return written;
 }
 

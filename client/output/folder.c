@@ -293,6 +293,12 @@ bool folder_rename(Folder *folder, const char *name, const char *new_name, GErro
     return to && (rename(from, to) == 0 || refuse_system(error, "write", to));
 }
 
+void folder_remove(const Folder *folder, const char *name) {
+    g_autofree char *path = g_build_filename(folder->path, name, nullptr);
+    if (g_hash_table_contains(folder->files, name))
+        unlink(path);
+}
+
 // g_file_set_contents would add an fsync, which takes longer than a small job does.
 bool folder_write(Folder *folder, const char *name, const char *text, GError **error) {
     g_autofree char *path = enlist(folder, name, error);

@@ -45,6 +45,9 @@ int folder_create(Folder *folder, const char *name, GError **error);
 // Gives a file that was taken another name.
 bool folder_rename(Folder *folder, const char *name, const char *new_name, GError **error);
 
+// Removes a draft, if this folder has taken its name.
+void folder_remove(const Folder *folder, const char *name);
+
 // Writes a whole file, so that a reader sees the old text or the new.
 bool folder_write(Folder *folder, const char *name, const char *text, GError **error);
 

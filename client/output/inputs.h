@@ -1,8 +1,11 @@
-// Writes the rows of a job's particle files to the files that job_adopt_inputs has named.
+// Writes the rows of a job's particle files to the files that job_adopt_inputs has named. Each is written under a
+// hidden name until it is whole, since part of one would be a valid input too.
 #pragma once
 
 #include "client/openpmd/openpmd.h"
 #include "client/output/csv.h"
+
+#define INPUT_DRAFT_NAME ".nbody-input"
 
 // Starts zeroed.
 typedef struct {
@@ -15,4 +18,5 @@ typedef struct {
 bool inputs_write(InputWriter *writer, Folder *folder, const Nbody__Job *job, uint64_t first, const uint8_t *rows,
                   size_t count, GError **error);
 
-bool inputs_close(InputWriter *writer, GError **error);
+// Drops a file that is not whole.
+void inputs_close(InputWriter *writer, Folder *folder);

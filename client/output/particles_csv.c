@@ -31,13 +31,11 @@ static bool write_record(void *context, const Nbody__Job *job, const Nbody__Reco
     return csv_close(g_steal_pointer(&writer->draft), error) && folder_rename(writer->folder, DRAFT_NAME, name, error);
 }
 
-static bool close_writer(void *context, GError **error) {
+static bool close_writer(void *context, GError **) {
     g_autofree Writer *writer = context;
-    if (!writer->draft)
-        return true;
     csv_close(writer->draft, nullptr);
-    g_autofree char *removed = folder_take(writer->folder, DRAFT_NAME, error);
-    return removed != nullptr;
+    folder_remove(writer->folder, DRAFT_NAME);
+    return true;
 }
 
 const ParticleFormat particle_format_csv = {

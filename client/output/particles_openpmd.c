@@ -2,44 +2,41 @@
 #include "client/openpmd/openpmd.h"
 #include "client/output/particle_format.h"
 
-#include <unistd.h>
-
 #define FILE_NAME "particles.h5"
 #define DRAFT_NAME ".nbody-openpmd"
 
 typedef struct {
     Folder *folder;
     OpenPmdWriter *file;
-    char *draft, *path; // the second is null until a record comes
+    bool is_named;
 } Writer;
 
-static bool close_writer(void *context, GError **error) {
-    g_autofree Writer *writer = context;
-    bool closed = !writer->file || openpmd_finish(writer->file, error);
-    if (writer->draft)
-        unlink(writer->draft);
-    g_free(writer->draft);
-    g_free(writer->path);
-    return closed;
-}
-
 static void *open_writer(Folder *folder, const Nbody__Job *job, GError **error) {
-    Writer *writer = g_new(Writer, 1);
-    *writer = (Writer){.folder = folder, .draft = folder_take(folder, DRAFT_NAME, error)};
-    if (writer->draft && (writer->file = openpmd_create(writer->draft, job, error)))
-        return writer;
-    close_writer(writer, nullptr);
+    g_autofree char *draft = folder_take(folder, DRAFT_NAME, error);
+    Writer writer = {.folder = folder, .file = draft ? openpmd_create(draft, job, error) : nullptr};
+    if (writer.file)
+        return g_memdup2(&writer, sizeof writer);
+    folder_remove(folder, DRAFT_NAME);
     return nullptr;
 }
 
 static bool write_record(void *context, const Nbody__Job *, const Nbody__Record *record, GError **error) {
     Writer *writer = context;
-    if (!writer->path) {
-        if (!(writer->path = folder_take(writer->folder, FILE_NAME, error)))
+    if (!writer->is_named) {
+        g_autofree char *path = folder_take(writer->folder, FILE_NAME, error);
+        if (!path)
             return false;
-        openpmd_name(writer->file, writer->path);
+        openpmd_name(writer->file, path);
+        writer->is_named = true;
     }
     return openpmd_write(writer->file, record, error);
+}
+
+static bool close_writer(void *context, GError **error) {
+    g_autofree Writer *writer = context;
+    bool closed = openpmd_finish(writer->file, error);
+    folder_remove(writer->folder, DRAFT_NAME);
+    return closed;
 }
 
 const ParticleFormat particle_format_openpmd = {

@@ -70,7 +70,7 @@ bool results_may_write(const char *name) {
         if (!is_state(kind) && g_str_equal(name, file))
             return true;
     }
-    return g_str_equal(name, "job.yaml") || g_str_equal(name, "summary.json");
+    return g_str_equal(name, "job.yaml") || g_str_equal(name, "summary.json") || g_str_equal(name, INPUT_DRAFT_NAME);
 }
 
 // Ids are never reused by one daemon, but another daemon, or one with a new state folder, counts from 1 again.
@@ -99,7 +99,7 @@ static bool close_files(Results *results, GError **error) {
 
 void results_free(Results *results) {
     close_files(results, nullptr);
-    inputs_close(&results->inputs, nullptr);
+    inputs_close(&results->inputs, results->folder);
     message_free(results->job);
     message_free(results->info);
     g_free(results->identity);

@@ -119,6 +119,18 @@ def test_a_write_that_fails_is_reported_and_can_be_done_again(daemon: None, coun
     assert physics("out") == physics(run_locally(job, folder="whole"))
 
 
+@pytest.mark.parametrize("count", [20000, 110000])
+def test_an_input_is_copied_whole_or_not_at_all(daemon: None, count: int) -> None:
+    Path("stars.csv").write_text("x,y,z\n" + "".join(f"{number},0,0\n" for number in range(count)))
+    job = job_file(particles=[{"species": "star", "file": "stars.csv"}], interaction={"law": "none"})
+    done = call("bash", "-c", f"ulimit -f 100; ASAN_OPTIONS=detect_leaks=0 nbody run {job} -o out")
+    assert done.returncode == 1 and "File too large" in done.stderr
+    assert {path.name for path in Path("out").rglob("*")} - {"summary.json"} == {".nbody-files", "job.yaml"}
+    nbody("wait", 1)
+    nbody("fetch", 1, "-o", "out")
+    assert physics("out") == physics(run_locally("out/job.yaml", folder="again"))
+
+
 def test_the_same_command_carries_an_interrupted_local_run_on() -> None:
     job = job_file(**ENDLESS, seed=None)
     with background("nbody", "run", "--local", job) as run:
