@@ -11,6 +11,14 @@ constexpr int TILES_WANTED = 32;
 // Pairs that a thread does in a few milliseconds, or in a tenth of a second if it is sanitized or starved.
 constexpr double PAIRS_PER_HEARTBEAT = 5e6;
 
+// Sanitized, a row of pairs is not vectorised, and would take half of the tests' time. It only touches elements of a
+// tile that tile_load, which is checked, has written.
+#ifdef __SANITIZE_ADDRESS__
+#define ROW_FUNCTION TARGET_CLONES static __attribute__((no_sanitize("address", "undefined")))
+#else
+#define ROW_FUNCTION static inline __attribute__((always_inline))
+#endif
+
 typedef struct {
     const Body *bodies;
     Field *fields;

@@ -36,8 +36,8 @@ static inline __attribute__((always_inline)) void NAME(tile_store)(const NAME(Ti
 }
 
 // Body i of `a` with the bodies of `b` below `end`, both ways.
-static inline __attribute__((always_inline)) void NAME(row)(NAME(Tile) * a, uint32_t i, NAME(Tile) * b, uint32_t end,
-                                                            REAL softening_squared, bool potentials) {
+ROW_FUNCTION void NAME(row)(NAME(Tile) * a, uint32_t i, NAME(Tile) * b, uint32_t end, REAL softening_squared,
+                            bool potentials) {
     const REAL high[3] = {a->high[0][i], a->high[1][i], a->high[2][i]}, strength = a->strength[i];
     const uint32_t l = HAS_LOW_PARTS ? i : 0;
     [[maybe_unused]] const REAL low[3] = {a->low[0][l], a->low[1][l], a->low[2][l]};

@@ -7,10 +7,15 @@
 #include <string.h>
 
 // Builds a function for each generation of x86 vector units; the loader picks one. Sanitized code has no vectors.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
-#define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#if defined(__x86_64__) && !defined(__clang__)
+#define TARGET_CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
+#define TARGET_CLONES
+#endif
+#ifdef __SANITIZE_ADDRESS__
 #define VECTOR_CLONES
+#else
+#define VECTOR_CLONES TARGET_CLONES
 #endif
 
 #define TEAM_FUNCTION static inline __attribute__((unused))
