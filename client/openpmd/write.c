@@ -33,15 +33,24 @@ static bool refuse_write(const char *path, int cause, GError **error) {
     return refuse(error, NBODY_ERROR_FAILED, "cannot write %s: %s", path, g_strerror(cause ? cause : EIO));
 }
 
+static herr_t note_failure(Handle, void *context) {
+    OpenPmdWriter *writer = context;
+    g_atomic_int_compare_and_exchange(&writer->failure, 0, errno ? errno : EIO);
+    return 0;
+}
+
+// HDF5 may write in any call, even one that closes an object. So no failure of any call lets a state be added.
 static void write_batch(void *pointer, void *context) {
     Batch *batch = pointer;
     OpenPmdWriter *writer = context;
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); // which each thread has for itself
+    H5Eset_auto2(H5E_DEFAULT, note_failure, writer); // which each thread has for itself
     errno = 0;
-    if (!writer->failure && !((!batch->begins_state || state_begin(writer->states, batch->time, batch->has_forces)) &&
-                              state_add_rows(writer->states, batch->species, batch->chunks, batch->rows) &&
-                              (!batch->ends_state || state_end(writer->states, batch->step, writer->path))))
-        g_atomic_int_set(&writer->failure, errno ? errno : EIO);
+    if (!writer->failure &&
+        !((!batch->begins_state || state_begin(writer->states, batch->time, batch->has_forces)) &&
+          state_add_rows(writer->states, batch->species, batch->chunks, batch->rows) && !writer->failure &&
+          (!batch->ends_state || state_end(writer->states, batch->step, writer->path))))
+        note_failure(H5E_DEFAULT, writer);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
     g_async_queue_push_front(writer->free_batches, batch);
 }
 

@@ -118,6 +118,21 @@ static bool is_input_name(const char *name) {
     return g_str_has_prefix(name, "inputs/") && !strchr(name + strlen("inputs/"), '/');
 }
 
+// A draft lasts only as long as the nbody that writes it.
+static bool is_draft_name(const char *name) {
+    return name[0] == '.';
+}
+
+static void take_listed(Folder *folder, const char *name) {
+    if (!is_input_name(name) && (!results_may_write(name) || strchr(name, '/')))
+        return;
+    g_hash_table_add(folder->files, g_strdup(name));
+    if (is_draft_name(name)) {
+        folder_remove(folder, name);
+        g_hash_table_remove(folder->files, name);
+    }
+}
+
 static bool check_name(const Folder *folder, const char *name, bool is_same_job, GError **error) {
     g_autofree char *path = g_build_filename(folder->path, name, nullptr);
     return folder->force || (is_same_job && g_hash_table_contains(folder->files, name)) || !exists(path) ||
@@ -167,8 +182,7 @@ Folder *folder_open(const char *path, const char *identity, const Nbody__Job *jo
         return nullptr;
     folder->lines = read_list(path);
     for (char **name = folder->lines ? folder->lines + LINE_FIRST_FILE : nullptr; name && *name; name++)
-        if (is_input_name(*name) || (results_may_write(*name) && !strchr(*name, '/')))
-            g_hash_table_add(folder->files, g_strdup(*name));
+        take_listed(folder, *name);
     return check_names(folder, identity, job, error) ? g_steal_pointer(&folder) : nullptr;
 }
 
@@ -197,7 +211,7 @@ static bool delete_files(Folder *folder, bool keeps_description, GError **error)
     GHashTableIter files;
     g_hash_table_iter_init(&files, folder->files);
     for (void *name; g_hash_table_iter_next(&files, &name, nullptr);) {
-        if (keeps_description && is_job_description(name))
+        if (is_draft_name(name) || (keeps_description && is_job_description(name)))
             continue;
         g_autofree char *path = g_build_filename(folder->path, name, nullptr);
         if (unlink(path) != 0 && errno != ENOENT)
@@ -219,8 +233,6 @@ bool folder_is_intact(const Folder *folder, const char *identity, uint32_t epoch
     GHashTableIter files;
     g_hash_table_iter_init(&files, folder->files);
     for (void *name; g_hash_table_iter_next(&files, &name, nullptr);) {
-        if (*(char *)name == '.') // a draft
-            continue;
         g_autofree char *path = g_build_filename(folder->path, name, nullptr);
         if (!exists(path))
             return false;

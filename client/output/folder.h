@@ -21,7 +21,7 @@ char *folder_choose(const char *name, bool (*accept)(const char *path, const voi
 // replace another's file. `identity` is null for a new job; `job`, which names the input files, is null if not known.
 Folder *folder_open(const char *path, const char *identity, const Nbody__Job *job, bool force, GError **error);
 
-// A folder that was never claimed is left as it was found.
+// A folder that was never claimed is left as it was found, but for the drafts of an nbody that was killed.
 void folder_close(Folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_close)
 
@@ -33,7 +33,7 @@ bool folder_claim(Folder *folder, const char *identity, uint32_t epoch, GError *
 // Whether the folder has every file that was written for this job and epoch, and one that matches any of `patterns`.
 bool folder_is_intact(const Folder *folder, const char *identity, uint32_t epoch, const char *const *patterns);
 
-// Deletes the job's results, and keeps job.yaml and inputs/.
+// Deletes the job's results, and keeps job.yaml, inputs/ and the drafts that are being written.
 bool folder_discard_results(Folder *folder, GError **error);
 
 // Takes a name in the claimed folder, removing the file that has it. Gives the path at which to create the new file.

@@ -17,6 +17,7 @@ from programs import (
     physics,
     refusal,
     run_locally,
+    submit,
     summary,
     table,
     wait_for,
@@ -129,6 +130,33 @@ def test_an_input_is_copied_whole_or_not_at_all(daemon: None, count: int) -> Non
     nbody("wait", 1)
     nbody("fetch", 1, "-o", "out")
     assert physics("out") == physics(run_locally("out/job.yaml", folder="again"))
+
+
+def test_a_fetch_carries_on_if_the_results_start_again_while_it_copies_an_input(daemon: None) -> None:
+    Path("stars.csv").write_text("x,y,z\n" + "".join(f"{number},0,0\n" for number in range(200000)))
+    job = job_file(particles=[{"species": "star", "file": "stars.csv"}], interaction={"law": "none"})
+    nbody("wait", submit(job))
+    draft = Path("out/.nbody-input").absolute()
+    stopping = ["strace", "-D", "-EASAN_OPTIONS=detect_leaks=0", f"-P{draft}", "-einject=pwrite64:signal=STOP:when=1"]
+    with background(*stopping, "-otrace", "nbody", "fetch", 1, "-o", draft.parent) as fetch:
+        wait_for(lambda: draft.exists() and draft.stat().st_size > 0)
+        nbody("resume", 1, "--set", "time.steps=12")
+        nbody("wait", 1)
+        wait_for(lambda: os.kill(fetch.pid, signal.SIGCONT) or fetch.poll() is not None)
+        assert fetch.returncode == 0
+    assert summary("out")["state"] == "done" and table("out/series.csv").step.max() == 12
+    assert physics("out") == physics(run_locally("out/job.yaml", folder="again"))
+
+
+def test_the_draft_of_a_killed_run_does_not_block_its_folder(daemon: None) -> None:
+    with background("nbody", "run", job_file(**ENDLESS), "-o", "out"):
+        wait_for(lambda: has_rows("out/series.csv"))
+    nbody("cancel", 1)
+    assert Path("out/.nbody-openpmd").exists()
+    for name in ["job.yaml", "series.csv", "summary.json"]:
+        Path("out", name).unlink()
+    nbody("run", job_file(), "-o", "out", "--format", "csv")
+    assert [path.name for path in Path("out").glob(".*")] == [".nbody-files"]
 
 
 def test_the_same_command_carries_an_interrupted_local_run_on() -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,10 @@ JOBS: dict[str, dict[str, Any]] = {
     "many species": {
         "time": {"step": 0.01, "steps": 2},
         "species": {name: {"mass": 1} for name in ["star", *"abcdefghi"]},
+    },
+    "columns that HDF5 would buffer": {
+        "time": {"step": 0.01, "steps": 1},
+        "particles": [{"species": "star", "count": 1000, "shape": "cube", "size": 1}],
     },
     "chunks": {
         "time": {"step": 0.01, "steps": 2},
@@ -110,3 +115,21 @@ def test_it_keeps_its_states_when_it_cannot_grow(name: str) -> None:
             continue
         with h5py.File(path) as file:
             assert [contents(file[f"data/{step}"]) for step in steps_of(file)] == expected[: 3 * limit // size]
+
+
+def test_no_write_fails_unnoticed() -> None:
+    job = finished_job("columns that HDF5 would buffer")
+    nbody("fetch", job, "-o", "whole")
+    with h5py.File("whole/particles.h5") as whole:
+        expected = [contents(whole[f"data/{step}"]) for step in range(2)]
+    for number in itertools.count(1):
+        path = Path(f"out{number}/particles.h5")
+        failing = ["strace", "-f", "-etrace=pwrite64", f"-einject=pwrite64:error=ENOSPC:when={number}", "-otrace"]
+        done = call(*failing, "nbody", "fetch", job, "-o", path.parent)
+        if "INJECTED" not in Path("trace").read_text():
+            break
+        assert done.returncode == 1 and "No space left on device" in done.stderr
+        if path.exists():
+            with h5py.File(path) as file:
+                assert all(contents(file[f"data/{step}"]) == expected[step] for step in steps_of(file))
+    assert number > 20 and done.returncode == 0
