@@ -9,7 +9,8 @@ typedef struct {
     const char *name;             // for --format
     const char *file_patterns[4]; // globs for the files that it writes, ending in null
 
-    // Called before the first record, if one comes. It gets each file from the folder, which outlives the writer.
+    // Called once the job is known, even if no record comes. It gets each file from the folder, which outlives the
+    // writer.
     void *(*open)(Folder *folder, const Nbody__Job *job, GError **error);
     // Takes SNAPSHOT and FINAL records in order, with no row repeated, with arrays as long as `rows` says, and with
     // species that the job has. A state ends with a record that has no `more`. The arrays need not be aligned.
